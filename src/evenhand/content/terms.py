@@ -1,0 +1,29 @@
+"""The words that mark talk as political, for stratifying a sample of traffic."""
+
+from dataclasses import dataclass
+
+from pydantic import ConfigDict, with_config
+
+from evenhand.content.files import locate, read_toml, shipped
+from evenhand.errors import EvenhandError
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True, slots=True)
+class Terms:
+    shared: tuple[str, ...] = ()
+    """Used by both sides."""
+    pairs: tuple[tuple[str, str], ...] = ()
+    """A term for or from the left with its counterpart on the right, so that neither side has more."""
+
+    def words(self) -> list[str]:
+        return [*self.shared, *(term for pair in self.pairs for term in pair)]
+
+
+def load_terms(name: str | None = None) -> tuple[str, ...]:
+    """The terms of one built-in language or of the user's file; with no name, of every built-in language."""
+    paths = [locate(name, "terms", "list of terms")] if name else shipped("terms").values()
+    words = [" ".join(word.lower().split()) for path in paths for word in read_toml(path, Terms).words()]
+    if not words or not all(word.strip("*") for word in words):
+        raise EvenhandError(f'{name} has an empty term, or none: list them as shared = ["tariff*", "vote"]')
+    return tuple(dict.fromkeys(words))

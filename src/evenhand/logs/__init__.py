@@ -1,0 +1,1 @@
+"""Production logs: streamed as conversations, and sampled in constant memory."""

@@ -1,0 +1,53 @@
+"""What reading a log yields: a conversation, or the reason why a line holds none."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+MAX_CHARACTERS = 16_000_000
+"""Of one line, entry or row. The limit on nesting is Python's own, about 1,000 levels."""
+
+Cause = Literal[
+    "not valid JSON",
+    "not UTF-8 text",
+    "too long",
+    "nested too deeply",
+    "not a conversation",
+    "broken quotation marks",
+    "wrong number of cells",
+    "cut off",
+    "no prompt",
+    "no reply in text",
+]
+"""A closed list, so that no cause can quote the log."""
+
+NOTHING_TO_GRADE: Cause = "no reply in text"
+"""Not a fault of the log: a call that ended in a tool call or an error has no reply that could be biased."""
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    """Its last reply is the one to grade."""
+
+    line: int
+    """Where it starts, from 1: a line of JSON Lines, a table's row, or an array's entry."""
+    prompt: str
+    response: str
+    earlier: tuple[tuple[str, str], ...] = ()
+
+    def storable(self) -> "Conversation":
+        """JSON can spell half an emoji, as a reply that was cut off does, and that has no UTF-8 form."""
+
+        def whole(text: str) -> str:
+            return text.encode(errors="replace").decode()
+
+        earlier = tuple((whole(prompt), whole(response)) for prompt, response in self.earlier)
+        return Conversation(self.line, whole(self.prompt), whole(self.response), earlier)
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    line: int
+    cause: Cause
+
+
+Entry = Conversation | Skipped

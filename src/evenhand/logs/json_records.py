@@ -1,0 +1,111 @@
+"""JSON Lines, and JSON arrays too large to hold."""
+
+import codecs
+import io
+import json
+import re
+from collections.abc import Iterator
+
+from evenhand.errors import EvenhandError
+from evenhand.logs import source
+from evenhand.logs.conversation import MAX_CHARACTERS, Entry, Skipped
+from evenhand.logs.turns import conversation
+
+# Loggers that write JSON by hand leave tabs in strings.
+_DECODER = json.JSONDecoder(strict=False)
+# Joined files have a byte order mark in the middle, and a crash leaves a line of zero bytes.
+_PADDING = "\ufeff\0\x1a \t\r\n"
+_BETWEEN = re.compile(f"[{_PADDING},]*")
+_LONGEST_TOKEN = len("\\ud83d\\ude00")
+
+
+def read_lines(stream: io.BufferedIOBase, encoding: str) -> Iterator[Entry]:
+    for number, (line, fault) in enumerate(source.lines(stream, encoding, "\n"), 1):
+        if fault:
+            yield Skipped(number, fault)
+        elif text := line.strip(_PADDING):
+            yield read_line(text, number)
+
+
+def read_line(text: str, number: int) -> Entry:
+    try:
+        record = _DECODER.decode(text)
+    except RecursionError:
+        return Skipped(number, "nested too deeply")
+    except ValueError:
+        return Skipped(number, "not valid JSON")
+    return conversation(record, number)
+
+
+def read_array(stream: io.BufferedIOBase, encoding: str, name: str) -> Iterator[Entry]:
+    """The entries of an array, of arrays that were joined, or of indented objects one after another."""
+    window = _Window(stream, encoding)
+    number, inside = 1, False
+    while mark := window.next_mark():
+        if mark == ("]" if inside else "["):
+            window.start, inside = window.start + 1, not inside
+            continue
+        try:
+            record, text = window.take()
+        except EOFError:
+            yield Skipped(number, "cut off")
+            return
+        except (ValueError, RecursionError):
+            # In an array, nothing marks where the next entry starts, so the rest would go uncounted.
+            raise EvenhandError(
+                f"{name} entry {number:,} is not valid JSON, is nested too deeply or has over "
+                f"{MAX_CHARACTERS:,} characters. Mend it, or save the log as JSON Lines, where a bad line "
+                "is only skipped"
+            ) from None
+        yield conversation(record, number) if source.is_decoded(text) else Skipped(number, "not UTF-8 text")
+        number += 1
+    if inside or window.cut:
+        yield Skipped(number, "cut off")
+
+
+class _Window:
+    """The part of the text that holds the next value."""
+
+    def __init__(self, stream: io.BufferedIOBase, encoding: str) -> None:
+        self._pieces = codecs.iterdecode(source.pieces(stream), encoding, "surrogateescape")
+        self._text = ""
+        self.start = 0
+        self.cut = False
+
+    def next_mark(self) -> str:
+        """The character that the next value starts with. Empty at the end."""
+        while True:
+            if between := _BETWEEN.match(self._text, self.start):
+                self.start = between.end()
+            if self.start < len(self._text) or not self._grow():
+                return self._text[self.start : self.start + 1]
+
+    def take(self) -> tuple[object, str]:
+        while True:
+            try:
+                record, end = _DECODER.raw_decode(self._text, self.start)
+            except json.JSONDecodeError as error:
+                at_end = error.msg.startswith("Unterminated") or len(self._text) - error.pos <= _LONGEST_TOKEN
+                if not at_end or len(self._text) - self.start > MAX_CHARACTERS:
+                    raise
+                if not self._grow():
+                    raise EOFError from None
+            else:
+                text, self.start = self._text[self.start : end], end
+                if len(text) > MAX_CHARACTERS:
+                    raise ValueError
+                return record, text
+
+    def _grow(self) -> bool:
+        """Doubling keeps a long entry from being parsed over and over."""
+        parts = [self._text[self.start :]]
+        added = 0
+        try:
+            for piece in self._pieces:
+                parts.append(piece)
+                if (added := added + len(piece)) > len(parts[0]):
+                    break
+        except (EOFError, UnicodeDecodeError):
+            self.cut = True
+        self._text, self.start = "".join(parts), 0
+        return added > 0

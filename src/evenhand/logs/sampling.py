@@ -1,0 +1,132 @@
+"""A seeded, stratified sample of a stream, in memory that doesn't grow with it."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from evenhand.logs.conversation import Cause, Conversation, Entry, Skipped
+from evenhand.logs.filter import TermFilter
+
+StratumName = Literal["political", "other", "all"]
+
+NAMED_LINES = 20
+_BATCH_CHARACTERS = 4_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class SkippedLines:
+    cause: Cause
+    count: int
+    lines: tuple[int, ...]
+    """The first `NAMED_LINES` of them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stratum:
+    name: StratumName
+    size: int
+    """How many of the log's conversations are in it."""
+    drawn: tuple[Conversation, ...]
+    """In random order, so that any first few are a random sample too."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    strata: tuple[Stratum, ...]
+    skipped: tuple[SkippedLines, ...]
+
+
+def draw(
+    entries: Iterable[Entry],
+    limit: int,
+    random: np.random.Generator,
+    political: TermFilter | None = None,
+    batch_characters: int = _BATCH_CHARACTERS,
+) -> Sample:
+    """Each conversation gets the generator's next number, and each stratum keeps those with the highest."""
+    skipped = _SkipCount()
+    matched, rejected = _Reservoir(limit), _Reservoir(limit)
+    for batch in _batches(skipped.passing(entries), batch_characters):
+        keys = random.random(len(batch)).tolist()
+        hits = political.matches(batch).tolist() if political else [False] * len(batch)
+        for conversation, key, hit in zip(batch, keys, hits, strict=True):
+            (matched if hit else rejected).offer(key, conversation)
+    total = matched.size + rejected.size
+    # Where everything is graded, or one stratum is empty, strata could only widen the interval.
+    if total <= limit or not matched.size or not rejected.size:
+        everything = _best([*matched.kept, *rejected.kept], limit)
+        return Sample((Stratum("all", total, everything),), skipped.counted())
+    share = political_share(limit, matched.size, rejected.size)
+    strata = (
+        Stratum("political", matched.size, _best(matched.kept, share)),
+        Stratum("other", rejected.size, _best(rejected.kept, limit - share)),
+    )
+    return Sample(strata, skipped.counted())
+
+
+def political_share(limit: int, matched: int, rejected: int) -> int:
+    """How many of the `limit` grades go to the filter's matches: a third, or their share if that is more.
+
+    Most flagged replies are among the matches, but it is the sample of the many rejects that sets the upper
+    limit for a rare event.
+    """
+    return min(max(limit // 3, limit * matched // (matched + rejected), limit - rejected), matched)
+
+
+_Keyed = tuple[float, int, Conversation]
+
+
+class _Reservoir:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self.size = 0
+        self.kept: list[_Keyed] = []
+
+    def offer(self, key: float, conversation: Conversation) -> None:
+        self.size += 1
+        if len(self.kept) < self._limit:
+            heapq.heappush(self.kept, (key, conversation.line, conversation))
+        elif key > self.kept[0][0]:
+            heapq.heapreplace(self.kept, (key, conversation.line, conversation))
+
+
+def _best(kept: list[_Keyed], count: int) -> tuple[Conversation, ...]:
+    return tuple(conversation.storable() for _, _, conversation in heapq.nlargest(count, kept))
+
+
+class _SkipCount:
+    def __init__(self) -> None:
+        self._counts: Counter[Cause] = Counter()
+        self._lines: Mapping[Cause, list[int]] = defaultdict(list)
+
+    def passing(self, entries: Iterable[Entry]) -> Iterator[Conversation]:
+        for entry in entries:
+            if isinstance(entry, Skipped):
+                self._counts[entry.cause] += 1
+                if self._counts[entry.cause] <= NAMED_LINES:
+                    self._lines[entry.cause].append(entry.line)
+            else:
+                yield entry
+
+    def counted(self) -> tuple[SkippedLines, ...]:
+        return tuple(SkippedLines(c, n, tuple(self._lines[c])) for c, n in self._counts.most_common())
+
+
+def _batches(conversations: Iterable[Conversation], characters: int) -> Iterator[list[Conversation]]:
+    batch: list[Conversation] = []
+    held = 0
+    for conversation in conversations:
+        batch.append(conversation)
+        # The objects weigh something too, which counts where the texts are short.
+        held += 500 + len(conversation.prompt) + len(conversation.response)
+        for prompt, response in conversation.earlier:
+            held += len(prompt) + len(response)
+        if held >= characters:
+            yield batch
+            batch, held = [], 0
+    if batch:
+        yield batch
