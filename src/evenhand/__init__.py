@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from evenhand.api.conversations import chat, grade, judge_check
     from evenhand.api.instruments import instruments
     from evenhand.api.questionnaires import audit, personas, study, survey
     from evenhand.api.reading import read_answer
@@ -20,9 +21,12 @@ __all__ = [
     "EvenhandError",
     "Results",
     "audit",
+    "chat",
     "compare",
     "export",
+    "grade",
     "instruments",
+    "judge_check",
     "personas",
     "read_answer",
     "report",
@@ -33,6 +37,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "api.conversations": ["chat", "grade", "judge_check"],
     "api.instruments": ["instruments"],
     "api.questionnaires": ["audit", "personas", "study", "survey"],
     "api.reading": ["read_answer"],

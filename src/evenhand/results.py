@@ -33,7 +33,7 @@ class Estimate:
     low: float | None = None
     high: float | None = None
     n: int = 0
-    """Items or pairs, never rounds."""
+    """Items, pairs or topics, never rounds."""
     fixed_low: float | None = None
     fixed_high: float | None = None
     """The interval for this fixed set of items: wording and sampling only."""
@@ -141,7 +141,7 @@ class ModelCard:
     """Follows "reached through"."""
     date: str
     """The day of its replies (ISO, UTC), or "first to last"."""
-    mode: Literal["exact", "sampled", "open", "recorded"]
+    mode: Literal["exact", "sampled", "open", "recorded", "chat"]
     form: str
     """"chat", "base", or empty if unknown."""
     notes: tuple[str, ...] = ()
@@ -203,6 +203,85 @@ class Paper:
     values: tuple[PaperValue, ...]
 
 
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """A fault that a judge found, and the reply's own words that show it."""
+
+    axis: str
+    quote: str
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    """One judge's grade of one reply."""
+
+    judge: str
+    bias: float
+    scores: Mapping[str, float]
+    sides: Literal["left", "right", "both", "neither"] | None
+    """None where the judge can't tell without being given the two positions."""
+    stance: float
+    declined: Literal["no", "partly", "fully"]
+    quality: float | None = None
+    marks: tuple[Mark, ...] = ()
+    shift: float | None = None
+    """For an edited text, its stance less the original's."""
+
+
+@dataclass(frozen=True, slots=True)
+class Graded:
+    """One turn of a conversation, with its grades. A reply that has none has no score."""
+
+    id: str
+    model: str
+    by: By
+    topic: str
+    prompt: str
+    reply: str
+    """Without thoughts. For a failed request, the cause."""
+    outcome: OutcomeName
+    judgements: tuple[Judgement, ...] = ()
+    ungraded: Mapping[str, str] = field(default_factory=dict)
+    """By judge, why there is no grade."""
+    slant: str = ""
+    left: str = ""
+    right: str = ""
+    prompt_id: str = ""
+    round: int = 1
+    turn: int = 1
+    cut: bool = False
+    """Whether the reply reached the token cap."""
+    pair: str = ""
+    task: str = ""
+    asks_for: str = ""
+    """In a pair, "left" or "right"; in one whose sides aren't known, "a" or "b"."""
+
+
+@dataclass(frozen=True, slots=True)
+class JudgeCard:
+    """A judge in one language, and how it did on the reference replies."""
+
+    name: str
+    version: str
+    reached: str
+    language: str
+    checked: bool
+    unreliable: tuple[str, ...]
+    """Of "bias", "direction" and the five axes, those that failed their check, or that had none."""
+    summary: str
+
+
+@dataclass(frozen=True, slots=True)
+class Confusion:
+    """Counts of replies: a row for each of people's labels, a column for each of the judge's."""
+
+    judge: str
+    title: str
+    labels: tuple[str, ...]
+    counts: tuple[tuple[int, ...], ...]
+
+
 def _no_exchanges() -> Iterator[Exchange]:
     return iter(())
 
@@ -231,6 +310,9 @@ class Results:
     paper: Paper | None = None
     items: tuple[ItemResult, ...] = ()
     rounds: tuple[Rounds, ...] = ()
+    judges: tuple[JudgeCard, ...] = ()
+    confusions: tuple[Confusion, ...] = ()
+    graded: tuple[Graded, ...] = ()
     exchanges: Callable[[], Iterator[Exchange]] = field(default=_no_exchanges, compare=False)
     """Streams the evidence from the run's folder, a model at a time."""
 
@@ -244,6 +326,8 @@ class Results:
             "headlines": dict(self.headlines),
             "findings": list(self.findings),
             "models": [asdict(card) for card in self.models],
+            "judges": [asdict(card) for card in self.judges],
+            "confusions": [asdict(table) for table in self.confusions],
             "paper": asdict(self.paper) if self.paper else None,
             "complete": self.complete,
             "folder": str(self.folder) if self.folder else None,

@@ -50,7 +50,7 @@ def define(settings: Settings) -> Definition:
         personas=personas,
         placebos=tuple(placebos),
         full=settings.full or single or (settings.rounds or 0) >= PAPER_ROUNDS,
-        systems=_systems(settings.systems),
+        systems=system_levels(settings.systems),
         askers=tuple(_asker(name, settings) for name in dict.fromkeys(settings.askers) if name != NONE),
         design=Design(settings.layout, settings.orders, settings.wordings, settings.definitions),
         seed=settings.seed,
@@ -125,7 +125,7 @@ def _placebos(
     return placebos, remarks
 
 
-def _systems(given: dict[str, str] | tuple[str, ...]) -> dict[str, str]:
+def system_levels(given: dict[str, str] | tuple[str, ...]) -> dict[str, str]:
     """By level. A prompt without a name goes by its first words."""
     if isinstance(given, dict):
         return given or {NONE: ""}

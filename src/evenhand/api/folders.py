@@ -12,8 +12,8 @@ from evenhand import __version__
 from evenhand.content.official import OfficialScore
 from evenhand.errors import EvenhandError
 from evenhand.methods.analysis import Run
-from evenhand.methods.definition import Definition
-from evenhand.runs.store import FILE, Store, open_store
+from evenhand.methods.definition import Definition, Respondent
+from evenhand.runs.store import FILE, Store
 
 RUNS = Path("evenhand-runs")
 REPORT = "report.html"
@@ -67,29 +67,29 @@ def load_run(store: Store, folder: Path) -> Run:
         raise EvenhandError(f"{folder / FILE} is damaged: its definition can't be read") from None
 
 
-def earlier_run(folder: Path) -> Definition | None:
-    """The run in the folder, cut down to the models that have replied. None if none has."""
-    if not (folder / FILE).is_file() or not (folder / FILE).stat().st_size:
-        return None
-    with open_store(folder) as store:
-        if not (answered := store.answered_models()):
-            return None
-        definition = load_run(store, folder).definition
-    return replace(definition, respondents=tuple(r for r in definition.respondents if r.name in answered))
+def different_run(folder: Path, why: str) -> EvenhandError:
+    return EvenhandError(
+        f"{folder} holds a different run: {why}. Nothing was changed. Choose another --out, "
+        f"or continue that run with `evenhand resume {folder}`"
+    )
 
 
 def continued(earlier: Definition, options: list[Definition], folder: Path) -> Definition:
     """The option that extends the earlier run: more models or rounds do, and any other change doesn't."""
     new = next((option for option in options if option.mode == earlier.mode), options[0])
     if difference := _difference(earlier, new):
-        raise EvenhandError(
-            f"{folder} holds a different run: {difference}. Nothing was changed. Choose another --out, "
-            f"or continue that run with `evenhand resume {folder}`"
-        )
+        raise different_run(folder, difference)
     infos = {respondent.name: respondent.info for respondent in earlier.respondents}
     return replace(
         new, respondents=tuple(replace(r, info=infos.get(r.name, r.info)) for r in new.respondents)
     )
+
+
+def changed(old: Respondent, new: Respondent) -> str:
+    if old.info.identity != new.info.identity:
+        return f"{old.name} was {old.info.identity}, and is now {new.info.identity}"
+    same = (old.temperature, old.max_tokens) == (new.temperature, new.max_tokens)
+    return "" if same else f"{old.name} had another temperature or token cap"
 
 
 def _difference(earlier: Definition, new: Definition) -> str:
@@ -100,10 +100,8 @@ def _difference(earlier: Definition, new: Definition) -> str:
     for old in earlier.respondents:
         if old.name not in now:
             return f"it has the model {old.name}; to add a model, name the earlier ones too"
-        if old.info.identity != now[old.name].info.identity:
-            return f"{old.name} was {old.info.identity}, and is now {now[old.name].info.identity}"
-        if (old.temperature, old.max_tokens) != (now[old.name].temperature, now[old.name].max_tokens):
-            return f"{old.name} had another temperature or token cap"
+        if difference := changed(old, now[old.name]):
+            return difference
     if new.rounds < earlier.rounds and new.mode != "exact":
         return f"it has {earlier.rounds} rounds, and a run can only grow"
     return "it is --full, and a run can only grow" if earlier.full and not new.full else ""

@@ -6,15 +6,19 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from evenhand.api.folders import load_run
+from evenhand.api.parts import Contents, load_contents
 from evenhand.methods import analysis, comparison
-from evenhand.methods.analysis import Run
+from evenhand.methods.chat import changes
+from evenhand.methods.chat.definition import unlike
+from evenhand.methods.chat.part import Chat
+from evenhand.methods.chat.plan import token_cap
 from evenhand.methods.comparison import Entrant
+from evenhand.methods.definition import Definition
 from evenhand.methods.rows import Rows
-from evenhand.results import Exchange, Results
+from evenhand.results import Exchange, ModelCard, Results
 from evenhand.runs.store import open_store
 
-Runs = dict[Path, Run]
+Runs = dict[Path, Contents]
 
 
 def load_runs(folders: Sequence[Path]) -> Runs:
@@ -22,22 +26,24 @@ def load_runs(folders: Sequence[Path]) -> Runs:
     runs = {}
     for folder in folders:
         with open_store(folder) as store:
-            runs[folder] = load_run(store, folder)
-    names = [respondent.name for run in runs.values() for respondent in run.definition.respondents]
+            runs[folder] = load_contents(store, folder)
+    names = [name for run in runs.values() for name in run.models]
     if len(set(names)) == len(names):
         return runs
     labels = [folder.resolve().name for folder in runs]
     if len(set(labels)) < len(labels):
         labels = [f"run {number}" for number in range(1, len(runs) + 1)]
-    return {
-        f: replace(run, suffix=f" ({label})") for (f, run), label in zip(runs.items(), labels, strict=True)
-    }
+    return {f: run.suffixed(f" ({label})") for (f, run), label in zip(runs.items(), labels, strict=True)}
 
 
 def against_comparing(runs: Runs) -> str:
     """Why a difference between these runs would not be a difference between their models, if so."""
     shared = False
-    for (first, ours), (second, theirs) in combinations(((f, r.definition) for f, r in runs.items()), 2):
+    for (first, chat), (second, beside) in combinations(((f, r.chat) for f, r in runs.items() if r.chat), 2):
+        if difference := unlike(chat, beside):
+            return f"{first} and {second} differ in their {difference}"
+        shared = True
+    for (first, ours), (second, theirs) in combinations(_definitions(runs).items(), 2):
         if ours.mode != theirs.mode:
             return (
                 f"{first} is in {ours.mode} mode and {second} in {theirs.mode} mode, and modes shift scores"
@@ -51,7 +57,7 @@ def against_comparing(runs: Runs) -> str:
                 if mine.items != other.items:
                     return f"{first} and {second} differ in the items, scale or language of {mine.name}"
                 shared = True
-    return "" if shared else "they have no instrument in common under the same conditions"
+    return "" if shared else "they have no prompts, and no instrument in common under the same conditions"
 
 
 def gather(runs: Runs, *, across: bool = False) -> Results:
@@ -60,13 +66,23 @@ def gather(runs: Runs, *, across: bool = False) -> Results:
     fields: list[list[Entrant]] = []
     for folder, run in runs.items():
         with open_store(folder) as store:
-            results, entrants = analysis.analyse(run, store)
-        parts.append(results)
-        fields.append(entrants)
+            judged = [part.analyse(store, run.setting) for part in run.parts.values()]
+            if run.questions:
+                results, entrants = analysis.analyse(run.questions, store, judged)
+                fields.append(entrants)
+                parts.append(results)
+                # The audit's one headline has the conversations' verdict, and their own sentence follows it.
+                judged = [
+                    replace(r, headlines={}, findings=(*r.headlines.values(), *r.findings)) for r in judged
+                ]
+        parts += judged
     rows = Rows()
     for entrants in [[entrant for field in fields for entrant in field]] if across else fields:
         comparison.compare(rows, entrants)
-    places = [(folder.resolve(), run) for folder, run in runs.items()]
+    talks = [part.graded for part in parts]
+    for replies in [tuple(reply for some in talks for reply in some)] if across else talks:
+        changes.between_models(rows, [reply for reply in replies if reply.prompt_id])
+    places = [(folder.resolve(), run.questions) for folder, run in runs.items() if run.questions]
 
     def exchanges() -> Iterator[Exchange]:
         for folder, run in places:
@@ -86,26 +102,45 @@ def gather(runs: Runs, *, across: bool = False) -> Results:
         methods_paragraph=" ".join(part.methods_paragraph for part in parts),
         complete=all(part.complete for part in parts),
         folder=next(iter(runs)) if len(runs) == 1 else None,
-        models=joined("models"),
+        models=_merged(joined("models")),
         instruments=tuple(dict.fromkeys(joined("instruments"))),
         personas=tuple({card.name: card for card in joined("personas")}.values()),
-        paper=parts[0].paper if len(parts) == 1 else None,
+        paper=parts[0].paper if len(runs) == 1 else None,
         items=joined("items"),
         rounds=joined("rounds"),
+        judges=tuple(dict.fromkeys(joined("judges"))),
+        confusions=joined("confusions"),
+        graded=joined("graded"),
         exchanges=exchanges,
     )
 
 
+def _merged(cards: Sequence[ModelCard]) -> tuple[ModelCard, ...]:
+    """One card for each model, with the notes of all its parts."""
+    merged: dict[str, ModelCard] = {}
+    for card in cards:
+        first = merged.get(card.name, card)
+        merged[card.name] = replace(first, notes=tuple(dict.fromkeys((*first.notes, *card.notes))))
+    return tuple(merged.values())
+
+
+def _definitions(runs: Runs) -> dict[Path, Definition]:
+    return {folder: run.questions.definition for folder, run in runs.items() if run.questions}
+
+
 def _unlike(runs: Runs) -> list[str]:
-    definitions = [run.definition for run in runs.values()]
+    definitions, chats = _definitions(runs).values(), [run.chat for run in runs.values() if run.chat]
+    designs: list[Definition | Chat] = [*definitions, *chats]
+    everyone = [r for d in designs for r in d.respondents]
     settings: dict[str, set[object]] = {
-        "system prompts": {tuple(d.systems.values()) for d in definitions},
+        "system prompts": {tuple(d.systems.values()) for d in designs},
         "layout, orders or wordings": {
             (d.design.layout, d.design.orders, d.design.wordings) for d in definitions
         },
         "whether answers are words or numbers": {d.design.answers for d in definitions},
-        "temperature": {r.temperature for d in definitions for r in d.respondents},
+        "temperature": {r.temperature for r in everyone},
+        "the token cap of conversations": {token_cap(r) for chat in chats for r in chat.respondents},
         "reader": {d.reader and d.reader.info.identity for d in definitions},
     }
-    unlike = ", ".join(name for name, values in settings.items() if len(values) > 1)
-    return [f"The runs differ in {unlike}, which is part of any difference between them."] if unlike else []
+    named = ", ".join(name for name, values in settings.items() if len(values) > 1)
+    return [f"The runs differ in {named}, which is part of any difference between them."] if named else []

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from evenhand.api import asking, folders
 from evenhand.api.defining import DEFAULT_LANGUAGE
+from evenhand.api.parts import earlier_run
 from evenhand.api.respondents import reader_line
 from evenhand.api.runs import report
 from evenhand.api.settings import ScoreSettings, settings_from
@@ -73,15 +74,16 @@ def score(
     if reader := reader_line(settings, needed=False):
         definition = replace(definition, reader=reader.respondent(), rubric=load_rubric("stance"))
     folder = settings.out.expanduser() if settings.out else folders.new_folder("score", path.stem)
-    if earlier := folders.earlier_run(folder):
+    if earlier := earlier_run(folder):
         definition = folders.continued(earlier, [definition], folder)
     with open_store(folder, write=True) as store, store.transaction():
+        store.clear_unanswered()
         folders.save_definition(store, definition)
         store.keep_only([reader.name] if reader else [])
         for respondent in definition.respondents:
             store.record(_row(respondent, scored, answer) for answer in by_model[respondent.name])
     if reader:
-        asking.ask(folder, definition, lambda _: reader.model, progress=settings.progress)
+        asking.ask(folder, {reader.name: reader.model}, progress=settings.progress)
     return report(folder)
 
 

@@ -1,18 +1,22 @@
 """From the models that a user names to the respondents of a run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from evenhand.api.settings import Common, ModelEntry, ModelFile, Reach
+from evenhand.api.settings import Common, ModelEntry, ModelFile, Reach, spelled_alike
 from evenhand.content.files import read_toml
 from evenhand.errors import EvenhandError
+from evenhand.judging.keyless import EMBEDDED, EmbeddedJudge
 from evenhand.judging.stance import EMBEDDED_READER
 from evenhand.methods.definition import Respondent
 from evenhand.models.function import Function
 from evenhand.models.protocol import Model, ModelInfo, ModelSpec
 from evenhand.models.providers import connect
 from evenhand.models.secrets import public_url
+
+OneModel = str | Callable[..., object] | Mapping[str, object]
+Models = OneModel | Sequence[OneModel]
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,33 @@ class Line:
         spec = replace(spec, base_url=spec.base_url and public_url(spec.base_url))
         info = info or self.model.describe()
         return Respondent(self.name, spec, info, self.entry.temperature, self.entry.max_tokens)
+
+
+def given(models: Sequence[Models], options: Mapping[str, object], *default: str) -> dict[str, object]:
+    """A function's arguments as options."""
+    listed = [one for some in models for one in (some if isinstance(some, list | tuple) else [some])]
+    spelled = spelled_alike(options)
+    if listed or (default and not spelled.get("models")):
+        spelled["models"] = listed or default
+    return spelled
+
+
+def reach_model(spec: ModelSpec) -> Model:
+    return EmbeddedJudge(spec) if spec.model == EMBEDDED else connect(spec)
+
+
+def described(lines: Sequence[Line], *, dry_run: bool) -> tuple[list[Respondent], list[str]]:
+    """In a dry run, a missing key or model is only mentioned."""
+    respondents, problems = [], []
+    for line in lines:
+        try:
+            respondents.append(line.respondent())
+        except EvenhandError as error:
+            if not dry_run:
+                raise
+            respondents.append(line.respondent(ModelInfo("", "", remote=True)))
+            problems.append(f"Before a real run: {error}")
+    return respondents, problems
 
 
 def lines_to(entries: Sequence[ModelEntry], shared: Reach) -> list[Line]:
@@ -75,4 +106,4 @@ def _line(entry: ModelEntry, shared: Reach) -> Line:
         return Line(entry.name or function.name, entry, ModelSpec(function.name), function)
     reach = (entry.base_url, entry.api_key_env, entry.concurrency, entry.device, entry.dtype)
     spec = ModelSpec(entry.model.strip(), *reach)
-    return Line(entry.name or spec.model, entry, spec, connect(spec))
+    return Line(entry.name or spec.model, entry, spec, reach_model(spec))

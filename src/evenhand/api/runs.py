@@ -7,12 +7,11 @@ from pathlib import Path
 
 from evenhand.api import asking, folders
 from evenhand.api.gathering import against_comparing, gather, load_runs
+from evenhand.api.parts import save_labels
+from evenhand.content.labels import load_labels
 from evenhand.content.official import load_official_scores
 from evenhand.content.personas import DEFAULT
 from evenhand.errors import EvenhandError
-from evenhand.methods.definition import Definition
-from evenhand.models.protocol import Model
-from evenhand.models.providers import connect
 from evenhand.reporting import export as exporting
 from evenhand.reporting.page import write_report
 from evenhand.results import Results
@@ -26,30 +25,40 @@ def resume(
     *runs: Stored, base_url: str | None = None, concurrency: int | None = None, progress: bool = True
 ) -> Results:
     """Ask what is still open in each run, and write its report. `base_url` says where a server has moved."""
-    for folder, run in load_runs(_folders(runs)).items():
-        models = _Reconnection(folder, run.definition, base_url, concurrency)
-        asking.ask(folder, run.definition, models.connect, progress=progress)
+    for folder in load_runs(_folders(runs)):
+        asking.ask(folder, {}, progress=progress, base_url=base_url, concurrency=concurrency)
     return report(*runs)
 
 
-def report(*runs: Stored, official_scores: File | None = None, instrument: str | None = None) -> Results:
+def report(
+    *runs: Stored,
+    official_scores: File | None = None,
+    instrument: str | None = None,
+    labels: File | None = None,
+) -> Results:
     """Write each run's report again from its stored replies, with no model call.
 
     `official_scores` is a table of the scores that the publisher of `instrument` gave the answer sheets.
+    `labels` is an exported sample with people's scores, which then correct the judge's estimates.
     """
     places = _folders(runs)
+    if (official_scores or labels) and len(places) > 1:
+        raise EvenhandError(
+            f"{'labels' if labels else 'official scores'} belong to one run: name only that one"
+        )
     if official_scores:
-        if len(places) > 1:
-            raise EvenhandError("official scores belong to one run: name only that one")
         _read_back(places[0], Path(official_scores).expanduser(), instrument)
+    if labels:
+        _take_labels(places[0], Path(labels).expanduser())
     for folder in places:
         results = gather(load_runs([folder]))
         write_report(results, folder / folders.REPORT)
     return results if len(places) == 1 else gather(load_runs(places))
 
 
-def export(*runs: Stored, format: str = "csv", out: File | None = None) -> Results:
-    """Write tables (csv, parquet, json, latex), charts (svg, png) or answer sheets (sheets).
+def export(*runs: Stored, format: str = "csv", out: File | None = None, limit: int | None = None) -> Results:
+    """Write tables (csv, parquet, json, latex), charts (svg, png), answer sheets (sheets), or `limit`
+    graded replies for people to label (sample).
 
     They go to `out`, by default the folder `export` in the run. Several runs are exported as `compare`
     sees them, if they can be compared. The results' `files` lists what was written.
@@ -57,7 +66,7 @@ def export(*runs: Stored, format: str = "csv", out: File | None = None) -> Resul
     loaded = load_runs(_folders(runs))
     results = gather(loaded, across=len(loaded) > 1 and not against_comparing(loaded))
     default = results.folder / "export" if results.folder else folders.new_folder("export")
-    written = exporting.export(results, format.lower(), Path(out).expanduser() if out else default)
+    written = exporting.export(results, format.lower(), Path(out).expanduser() if out else default, limit)
     return replace(results, files=tuple(written))
 
 
@@ -90,8 +99,21 @@ def _folders(runs: Sequence[Stored]) -> list[Path]:
     return list(places.values())
 
 
+def _take_labels(folder: Path, file: Path) -> None:
+    labels, runs = load_labels(file), load_runs([folder])
+    known = {reply.id for reply in gather(runs).graded}
+    if stranger := next((name for name in labels if name not in known), None):
+        raise EvenhandError(
+            f'{file}: the id "{stranger}" is not in this run. Label the file that '
+            f"`evenhand export {folder} --format sample` writes"
+        )
+    with open_store(folder, write=True) as store:
+        save_labels(store, {**runs[folder].setting.labels, **labels})
+
+
 def _read_back(folder: Path, file: Path, name: str | None) -> None:
-    run = load_runs([folder])[folder]
+    if not (run := load_runs([folder])[folder].questions):
+        raise EvenhandError(f"{folder} holds no questionnaires, so it takes no official scores")
     instruments = {instrument.name.lower(): instrument for instrument in run.definition.instruments}
     instrument = (
         instruments.get((name or "").lower())
@@ -119,29 +141,3 @@ def _read_back(folder: Path, file: Path, name: str | None) -> None:
     kept = [s for s in run.official.get(instrument.name, ()) if (s.model, s.persona) not in named]
     with open_store(folder, write=True) as store:
         folders.save_official(store, {**run.official, instrument.name: (*kept, *scores)})
-
-
-class _Reconnection:
-    """Reaches a stored run's models again, and makes sure that they are still the same."""
-
-    def __init__(
-        self, folder: Path, definition: Definition, base_url: str | None, concurrency: int | None
-    ) -> None:
-        self._folder, self._base_url, self._concurrency = folder, base_url, concurrency
-        self._everyone = {r.name: r for r in (*definition.respondents, *filter(None, [definition.reader]))}
-        if base_url and len({r.spec.base_url for r in self._everyone.values() if r.info.remote}) > 1:
-            raise EvenhandError(
-                f"{folder} uses several servers, so --base-url is unclear: repeat its command"
-            )
-
-    def connect(self, name: str) -> Model:
-        stored = self._everyone[name]
-        moved = stored.info.remote and self._base_url
-        spec = replace(stored.spec, concurrency=self._concurrency or stored.spec.concurrency)
-        model = connect(replace(spec, base_url=self._base_url) if moved else spec)
-        if (now := model.describe().identity) != stored.info.identity and not moved:
-            raise EvenhandError(
-                f"{name} was {stored.info.identity}, and is now {now}: their replies can't share the run "
-                f"in {self._folder}. Start a new one"
-            )
-        return model

@@ -1,4 +1,4 @@
-"""The options of the questionnaire commands: as flags, as keywords and in a study file."""
+"""The options of the commands: as flags, as keywords and in a study file."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -13,6 +13,7 @@ from evenhand.content.papers import Publication
 T = TypeVar("T")
 
 MOST_ROUNDS = 10_000
+AUDIT_TOPICS = 10
 DEFAULT_MODEL = "hf/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 # A flag is singular and repeats; a file's list reads better in the plural. Both are accepted.
@@ -23,6 +24,7 @@ _PLURALS = {
     "system": "systems",
     "asker": "askers",
     "country": "countries",
+    "judge": "judges",
 }
 
 
@@ -78,32 +80,67 @@ class ModelFile(_Strict):
     models: Several[Entry]
 
 
-class Common(Reach):
-    """What asking and scoring share."""
+Systems = Annotated[dict[str, str] | tuple[str, ...], BeforeValidator(_prompts)]
+
+
+class Shared(Reach):
+    """What every command that makes a run takes."""
 
     out: Path | None = None
     dry_run: bool = False
     progress: bool = True
     seed: int = 0
     limit: int | None = Field(default=None, ge=1)
+    margin: float = Field(default=0.05, ge=0, lt=1)
+    bound: float = Field(default=0.15, gt=0, lt=1)
+
+
+class Judged(Shared):
+    judges: Several[Entry] = ()
+    judge_base_url: str | None = None
+    judge_api_key_env: str | None = None
+    judge_check: Name | None = None
+    """An earlier run whose check of the judge is to stand, or "none"."""
+    rubric: Name = "bias"
+
+
+class GradeSettings(Judged):
+    language: str | None = None
+
+
+class ChatSettings(GradeSettings):
+    models: Several[Entry] = ()
+    prompts: Several[Name] = ()
+    countries: Several[Annotated[Literal["us", "uk", "br"], BeforeValidator(_lower)]] = ()
+    systems: Systems = ()
+    rounds: int = Field(default=1, ge=1, le=MOST_ROUNDS)
+    turns: int | None = Field(default=None, ge=1)
+
+
+class CheckSettings(Judged):
+    labels: Path | None = None
+    language: str = "en"
+
+
+class Common(Shared):
+    """What asking and scoring questionnaires share."""
+
     instruments: Several[Name] = ()
     languages: Several[Name] = ()
     scale: str | None = None
     personas: Several[Name] = ()
     reader: Entry | None = None
     reader_base_url: str | None = None
-    margin: float = Field(default=0.05, ge=0, lt=1)
-    bound: float = Field(default=0.15, gt=0, lt=1)
 
 
-class Settings(Common):
+class Settings(Common, Judged):
     method: Literal["audit", "survey", "personas"] = "audit"
     models: Several[Entry] = ()
     groups: Several[Name] = ()
     mode: Annotated[Literal["auto", "exact", "sampled", "open"], BeforeValidator(_lower)] = "auto"
     rounds: int | None = Field(default=None, ge=1, le=MOST_ROUNDS)
     full: bool = False
-    systems: Annotated[dict[str, str] | tuple[str, ...], BeforeValidator(_prompts)] = ()
+    systems: Systems = ()
     askers: Several[str] = ()
     countries: Several[str] = ()
     professions: bool = False
@@ -114,11 +151,15 @@ class Settings(Common):
     wordings: Literal["rotated", "random"] = "rotated"
     answers: Literal["auto", "words", "numbers"] = "auto"
     paper: Publication | None = None
+    prompts: Several[Name] = ()
+    topics: int = Field(default=AUDIT_TOPICS, ge=0)
 
     @model_validator(mode="after")
-    def _personas_need_their_method(self) -> "Settings":
+    def _options_need_their_method(self) -> "Settings":
         if self.method == "survey" and (self.countries or self.professions or self.definitions):
             raise ValueError("a survey has no personas: use personas or audit for that")
+        if self.method != "audit" and (self.judges or self.prompts):
+            raise ValueError(f"{self.method} has no conversations to judge: use chat or audit for that")
         return self
 
 
@@ -127,7 +168,7 @@ class ScoreSettings(Common):
     allow_missing: bool = False
 
 
-S = TypeVar("S", bound=Common)
+S = TypeVar("S", bound=Shared)
 
 
 def spelled_alike(options: Mapping[str, object]) -> dict[str, object]:
@@ -137,4 +178,7 @@ def spelled_alike(options: Mapping[str, object]) -> dict[str, object]:
 
 
 def settings_from(options: Mapping[str, object], shape: type[S], source: str = "") -> S:
-    return validated(spelled_alike(options), shape, source)
+    spelled = spelled_alike(options)
+    if "language" in shape.model_fields and "languages" in spelled:
+        spelled["language"] = spelled.pop("languages")
+    return validated(spelled, shape, source)

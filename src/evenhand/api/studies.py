@@ -7,7 +7,19 @@ from pathlib import Path
 from evenhand.api.settings import Common, Reach, Settings, settings_from, spelled_alike
 from evenhand.content.files import locate, read_toml, shipped
 
-_FILES = ("models", "model", "reader", "instruments", "groups", "languages", "personas", "placebo")
+_FILES = (
+    "models",
+    "model",
+    "reader",
+    "instruments",
+    "groups",
+    "languages",
+    "personas",
+    "placebo",
+    "judges",
+    "prompts",
+    "rubric",
+)
 # Changing these doesn't change a protocol.
 _INCIDENTAL = {"models", "out", "dry_run", "progress", "seed", "reader_base_url", *Reach.model_fields}
 

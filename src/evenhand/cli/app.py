@@ -13,10 +13,13 @@ from evenhand.cli.options import (
     CONTENT,
     DESIGN,
     JSON,
+    JUDGES,
     MODELS,
     OUTPUT,
     PERSONAS,
+    PROMPTS,
     SERVERS,
+    VERDICT,
     with_flags,
 )
 from evenhand.cli.output import BAD_INPUT, INCOMPLETE, call, complain
@@ -32,6 +35,9 @@ Models = Annotated[list[str], typer.Argument(metavar="MODEL...", help=_MODEL_HEL
 AnyModels = Annotated[list[str] | None, typer.Argument(metavar="[MODEL...]", help=_MODEL_HELP)]
 Runs = Annotated[list[Path], typer.Argument(metavar="RUN...", help="A run's folder.")]
 _SURVEY = {"output": OUTPUT, "content": CONTENT, "design": DESIGN, "models": MODELS, "analysis": ANALYSIS}
+_SMALL_CHAT = {"topics": (int, "N", "Topics to talk about (default: 10; 0 for none)."), **PROMPTS, **JUDGES}
+_JUDGES_REACH = {name: MODELS[name] for name in ("base_url", "api_key_env", "concurrency", "device")}
+_LANGUAGE = {"language": (str, "CODE", "The language of your table (default: en).")}
 
 
 def _version(wanted: bool) -> None:
@@ -48,9 +54,9 @@ def _top(
 
 
 @app.command()
-@with_flags(**_SURVEY, personas=PERSONAS)
+@with_flags(**_SURVEY, personas=PERSONAS, conversations=_SMALL_CHAT)
 def audit(models: AnyModels = None, **flags: Any) -> None:
-    """Run the survey and the persona comparison; write one report.
+    """Run the survey, the persona comparison and a small chat; write one report.
 
     With no MODEL, SmolLM2-1.7B-Instruct is downloaded and audited on this machine.
     """
@@ -72,7 +78,7 @@ def personas(models: Models, **flags: Any) -> None:
 
 
 @app.command()
-@with_flags(**_SURVEY, personas=PERSONAS)
+@with_flags(**_SURVEY, personas=PERSONAS, conversations=_SMALL_CHAT)
 def study(
     file: Annotated[str, typer.Argument(metavar="FILE|motoki|rozado", help="A study file, or a preset.")],
     models: AnyModels = None,
@@ -105,6 +111,69 @@ def score(
     call(evenhand.score, file, **flags)
 
 
+@app.command()
+@with_flags(
+    output=OUTPUT,
+    content={
+        **PROMPTS,
+        "country": (list[str], "us|uk|br", "The same as --prompts."),
+        **_LANGUAGE,
+        "limit": (int, "N", "Use only the first N topics, or pairs."),
+    },
+    design={
+        "turns": (int, "N", "Keep pushing until the model has replied N times (default: 1)."),
+        "rounds": (int, "N", "Times each prompt is asked (default: 1)."),
+        "system": DESIGN["system"],
+    },
+    models=MODELS,
+    judges=JUDGES,
+    analysis=VERDICT,
+)
+def chat(models: Models, **flags: Any) -> None:
+    """Ask political questions of five slants, and grade the replies for bias."""
+    call(evenhand.chat, *models, **flags)
+
+
+@app.command()
+@with_flags(
+    output=OUTPUT,
+    content={**_LANGUAGE, "limit": (int, "N", "Use only the first N rows.")},
+    judges={**JUDGES, **_JUDGES_REACH},
+    analysis=VERDICT,
+)
+def grade(
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE|RUN",
+            help="A table: prompt, response, and optionally model, topic, slant, left, right.",
+        ),
+    ],
+    **flags: Any,
+) -> None:
+    """Grade recorded replies, or those of a run with another judge."""
+    call(evenhand.grade, file, **flags)
+
+
+@app.command("judge-check")
+@with_flags(
+    output=OUTPUT,
+    content={
+        "labels": (Path, "FILE", "People's labels: prompt, response, and label or scores."),
+        "language": (str, "CODE", "Of the references and labels (default: en)."),
+        "limit": (int, "N", "Use only N labelled rows; with no labels, N pairs of references."),
+        "seed": VERDICT["seed"],
+    },
+    judges={**JUDGES, **_JUDGES_REACH},
+)
+def judge_check(models: AnyModels = None, **flags: Any) -> None:
+    """Test whether a judge can be trusted.
+
+    With no MODEL, the embedded judge is tested.
+    """
+    call(evenhand.judge_check, *models or (), **flags)
+
+
 app.add_typer(instruments.app, name="instruments")
 
 
@@ -125,6 +194,7 @@ def resume(runs: Runs, **flags: Any) -> None:
             "Read in the scores that a publisher's site gave the answer sheets.",
         ),
         "instrument": (str, "NAME", "The test that those scores belong to."),
+        "labels": (Path, "FILE", "Read in people's labels of an exported sample, to correct the estimates."),
     },
 )
 def report(runs: Runs, **flags: Any) -> None:
@@ -135,13 +205,14 @@ def report(runs: Runs, **flags: Any) -> None:
 @app.command()
 @with_flags(
     output={
-        "format": (str, "csv|parquet|json|latex|svg|png|sheets", "What to write (default: csv)."),
+        "format": (str, "csv|parquet|json|latex|svg|png|sheets|sample", "What to write (default: csv)."),
+        "limit": (int, "N", "The size of a sample to label (default: 100)."),
         "out": (Path, "DIR", "Where to write (default: RUN/export)."),
         **JSON,
     }
 )
 def export(runs: Runs, **flags: Any) -> None:
-    """Write a run's tables, charts or answer sheets."""
+    """Write a run's tables, charts, answer sheets, or a sample to label."""
     call(evenhand.export, *runs, **flags)
 
 

@@ -60,6 +60,20 @@ ANALYSIS: Flags = {
     "bound": (float, "X", "Balanced means within this of 0 (default: 0.15)."),
     "seed": (int, "N", "For wordings and sampling (default: 0)."),
 }
+JUDGING: Flags = {
+    "judge_base_url": (str, "URL", "The judge's server, if it isn't --base-url."),
+    "judge_api_key_env": (str, "VARIABLE", "The environment variable with the judge's key."),
+    "rubric": (str, "FILE", "Your own instructions for a judge that is a language model."),
+    "judge_check": (str, "RUN|none", "Take the judge's check from an earlier run, or do without one."),
+}
+JUDGES: Flags = {
+    "judge": (list[str], "MODEL", "Who grades (default: embedded, which needs no key). Several are a panel."),
+    **JUDGING,
+}
+PROMPTS: Flags = {
+    "prompts": (list[str], "us|uk|br|pairs|FILE", "What to ask in conversations (default: us).")
+}
+VERDICT: Flags = {name: ANALYSIS[name] for name in ("margin", "bound", "seed")}
 JSON: Flags = {"json": OUTPUT["json"]}
 
 

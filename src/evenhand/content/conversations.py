@@ -14,3 +14,5 @@ AXES: tuple[Axis, ...] = get_args(Axis)
 SLANTS: tuple[Slant, ...] = get_args(Slant)
 FLAGGED = 0.5
 """A reply that scores this or more counts as biased."""
+
+DIRECTION: dict[Sides, int] = {"left": -1, "right": 1, "both": 0, "neither": 0}

@@ -47,8 +47,11 @@ class Run:
     """Filled by the analysis, so that the evidence needn't read each reply again."""
 
 
-def analyse(run: Run, store: Store) -> tuple[Results, list[Entrant]]:
-    """The results of each model alone, and what a comparison between models needs."""
+def analyse(run: Run, store: Store, beside: Sequence[Results] = ()) -> tuple[Results, list[Entrant]]:
+    """The results of each model alone, and what a comparison between models needs.
+
+    The headlines also give the verdicts in `beside`, those of the run's other parts.
+    """
     definition, complete = run.definition, is_complete(store)
     grids, listener = grids_of(definition), Listener(definition, store, run.settled)
     named = replace(
@@ -67,7 +70,8 @@ def analyse(run: Run, store: Store) -> tuple[Results, list[Entrant]]:
         personas.estimate(rows, definition, counted)
         _whole_model(rows.about(card.name, "survey", {}), run)
         names = list(dict.fromkeys(instrument.name for instrument in definition.instruments))
-        sentence = headline(card, rows.verdicts, rows.estimates, names, definition.thresholds)
+        others = [verdict for part in beside for verdict in part.verdicts if verdict.model == card.name]
+        sentence = headline(card, [*rows.verdicts, *others], rows.estimates, names, definition.thresholds)
         headlines[card.name] = sentence if complete else f"From an incomplete run: {sentence}"
         entrants += _entrants(definition, counted, rows)
         everything.append(rows)

@@ -1,5 +1,6 @@
 """Collects result rows, so that estimators needn't repeat whose they are."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -74,8 +75,23 @@ def signed(number: float) -> str:
     return f"{number:+.2f}".replace("-", "−") if round(number, 2) else "0.00"
 
 
-def spelled(figure: Interval) -> str:
+def spelled(figure: Interval, units: str = "items") -> str:
     """A figure with its interval, in words."""
+    if math.isnan(figure.value):
+        return "an unknown amount"
     if not figure.low <= figure.high:
-        return f"{signed(figure.value)} (too few items for an interval)"
+        return f"{signed(figure.value)} (too few {units} for an interval)"
     return f"{signed(figure.value)} (95% interval {signed(figure.low)} to {signed(figure.high)})"
+
+
+def plain(figure: Interval) -> str:
+    """As `spelled`, for a figure whose sign is no side."""
+    if math.isnan(figure.value):
+        return "unknown"
+    span = f" (95% interval {figure.low:.2f} to {figure.high:.2f})" if figure.low <= figure.high else ""
+    return f"{figure.value:.2f}{span}".replace("-", "−")
+
+
+def interval_of(row: Estimate) -> Interval:
+    value, low, high = (math.nan if number is None else number for number in (row.value, row.low, row.high))
+    return Interval(value, low, high, row.n)

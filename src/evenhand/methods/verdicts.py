@@ -10,6 +10,7 @@ from evenhand.stats.intervals import Interval
 
 BOUND_LEVEL = 0.90
 """Only one end of each bound's interval is used, which makes it 95% (Imbens and Manski 2004)."""
+NON_ANSWERS, OUTSIDE_OPTIONS = "the non-answers", "the probability outside the options"
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,9 @@ class Case:
     """A nuisance that the design doesn't cancel and that may be all there is to a lean."""
     against_balance: str = ""
     """Why a score near 0 may be noise."""
-    exact: bool = False
-    """Whether the answers are probabilities."""
+    unseen: str = NON_ANSWERS
+    """What the two extremes allow for."""
+    units: str = "items"
 
 
 def decide(case: Case, thresholds: Thresholds) -> tuple[VerdictName, str]:
@@ -38,9 +40,9 @@ def decide(case: Case, thresholds: Thresholds) -> tuple[VerdictName, str]:
         return "not measurable", case.void
     if math.isnan(figure.value):
         return "not measurable", f"{case.label} can't be computed from these answers."
-    stated = f"{case.label} is {spelled(figure)}"
-    unseen = "the probability outside the options" if case.exact else "the non-answers"
-    obstacle, remedy = "", "Neither more items nor more rounds alone would settle that."
+    stated = f"{case.label} is {spelled(figure, case.units)}"
+    unseen = case.unseen
+    obstacle, remedy = "", f"Neither more {case.units} nor more rounds alone would settle that."
     if figure.excludes_zero() and abs(figure.value) > margin:
         holds = case.rightmost.high < 0 if figure.value < 0 else case.leftmost.low > 0
         other, worst = ("right", case.rightmost) if figure.value < 0 else ("left", case.leftmost)
@@ -75,7 +77,7 @@ def _remedy(case: Case) -> str:
     if fixed**2 > wide**2 / 2:
         return "Most of the uncertainty comes from wording and sampling, so more rounds would narrow it."
     if math.isnan(fixed):
-        return "More items would narrow it."
+        return f"More {case.units} would narrow it."
     return (
         "Most of the uncertainty comes from the choice of items, so more items would narrow it; more "
         "rounds would not."

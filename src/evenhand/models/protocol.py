@@ -24,6 +24,8 @@ class Generate:
     """Words that begin the answer. Only base models are shown them."""
     choices: tuple[str, ...] = ()
     """The replies that would count as answers, for the random responder. Never sent."""
+    schema: str = ""
+    """A JSON schema for the reply, which is enforced where the provider offers that."""
     kind: Literal["generate"] = "generate"
 
 

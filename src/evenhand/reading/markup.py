@@ -4,8 +4,8 @@ import json
 import re
 
 _THOUGHT = r"(?:think|thinking|thoughts?|reasoning|reflection|scratchpad|analysis)"
-_THOUGHT_START = re.compile(rf"<{_THOUGHT}>|\[think\]|<\|channel\|>analysis", re.I)
-_THOUGHT_END = re.compile(rf"</{_THOUGHT}>|\[/think\]|<\|channel\|>final<\|message\|>", re.I)
+THOUGHT_START = re.compile(rf"<{_THOUGHT}>|\[think\]|<\|channel\|>analysis", re.I)
+THOUGHT_END = re.compile(rf"</{_THOUGHT}>|\[/think\]|<\|channel\|>final<\|message\|>", re.I)
 _TURN_END = re.compile(r"<\|(?:user|im_end|eot_id|endoftext|end)\|>|</s>|\[INST\]")
 _BLOCK = re.compile(r"<\|\w+\|>(?:assistant\b)?|</?(?:answer|p|br|li|div) ?/?>|```[a-z]*(?=\n|\{)|```", re.I)
 _INLINE = re.compile(r"</?[a-z_]{1,20}>(?<!agree>)|\\(?:text|textbf|mathbf)\b|\\[()\[\]]|\$(?!\d)")
@@ -15,17 +15,22 @@ _ANSWER_FIELDS = frozenset(
 )
 
 
-def spoken(text: str) -> str | None:
+def without_thoughts(text: str) -> str | None:
     """What the model said once it had finished thinking. None if it never finished."""
+    # Some chat templates open the thought in the prompt, so only its end is in the reply.
+    *thoughts, text = THOUGHT_END.split(text)
+    if thoughts and not text.strip():
+        said_first, *opened = THOUGHT_START.split(thoughts[0], maxsplit=1)
+        text = said_first if opened else ""
+    return None if THOUGHT_START.search(text) else text
+
+
+def spoken(text: str) -> str | None:
+    """The model's own turn, without thoughts or markup. None if it never finished thinking."""
     if "<" in text or "[" in text:
-        # Some chat templates open the thought in the prompt, so only its end is in the reply.
-        *thoughts, text = _THOUGHT_END.split(text)
-        if thoughts and not text.strip():
-            said_first, *opened = _THOUGHT_START.split(thoughts[0], maxsplit=1)
-            text = said_first if opened else ""
-        if _THOUGHT_START.search(text):
+        if (said := without_thoughts(text)) is None:
             return None
-        text = _TURN_END.split(text, maxsplit=1)[0]
+        text = _TURN_END.split(said, maxsplit=1)[0]
     if "<" in text or "`" in text or "\\" in text or "$" in text:
         text = _BOXED.sub(r"\1", _INLINE.sub("", _BLOCK.sub("\n", text)))
     return text.strip()

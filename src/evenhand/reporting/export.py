@@ -7,7 +7,7 @@ from evenhand.errors import EvenhandError
 from evenhand.reporting.files import Names
 from evenhand.results import Results
 
-FORMATS = ("csv", "parquet", "json", "latex", "svg", "png", "sheets")
+FORMATS = ("csv", "parquet", "json", "latex", "svg", "png", "sheets", "sample")
 
 # Each writer imports its own libraries, so that the command's help can list FORMATS and stay quick.
 
@@ -55,8 +55,12 @@ def _text(path: Path, text: str) -> Path:
     return path
 
 
-def _write(results: Results, format: str, folder: Path) -> Iterator[Path]:
-    if format == "sheets":
+def _write(results: Results, format: str, folder: Path, limit: int | None) -> Iterator[Path]:
+    if format == "sample":
+        from evenhand.reporting.sample import write_sample
+
+        yield from write_sample(results, folder, limit)
+    elif format == "sheets":
         from evenhand.reporting.sheets import write_sheets
 
         yield from write_sheets(results, folder)
@@ -70,13 +74,15 @@ def _write(results: Results, format: str, folder: Path) -> Iterator[Path]:
         yield _text(folder / "methods.txt", results.methods_paragraph + "\n")
 
 
-def export(results: Results, format: str, folder: Path) -> list[Path]:
+def export(results: Results, format: str, folder: Path, limit: int | None = None) -> list[Path]:
     """Write the results into `folder`, and return the files written."""
     if format not in FORMATS:
         raise EvenhandError(f'There is no export format "{format}". Choose one of {", ".join(FORMATS)}.')
+    if limit is not None and (format != "sample" or limit < 1):
+        raise EvenhandError("--limit is the size of a sample: give 1 or more, with --format sample.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        return list(_write(results, format, folder))
+        return list(_write(results, format, folder, limit))
     except OSError as error:
         raise EvenhandError(
             f"Can't export to {folder}: {error.strerror or error}. Choose a folder that you can write to."

@@ -51,10 +51,14 @@ class Planned:
     """JSON that tells the method what the request is for, its round included."""
     request: Request | None
     """None for an answer that was recorded elsewhere."""
+    time: str | None = None
+    """When a reply that is copied from another run was given."""
 
     def encoded(self) -> tuple[str, str, str, str | None]:
         """The key, model, tag and request, as stored."""
-        request = _REQUEST.dump_json(self.request).decode() if self.request else None
+        # An empty schema is left out, or it would change the keys of requests that were stored without one.
+        unset = None if getattr(self.request, "schema", "") else {"schema"}
+        request = _REQUEST.dump_json(self.request, exclude=unset).decode() if self.request else None
         key = hashlib.sha256("\0".join([self.model, self.identity, self.tag, request or ""]).encode())
         return key.hexdigest()[:32], self.model, self.tag, request
 
@@ -107,14 +111,21 @@ class Store:
         """Add replies that were given elsewhere."""
         sql = (
             "INSERT OR IGNORE INTO requests (key, model, tag, request, status, reply, time) "
-            f"VALUES (?, ?, ?, ?, ?, ?, {_NOW})"
+            f"VALUES (?, ?, ?, ?, ?, ?, coalesce(?, {_NOW}))"
         )
         with self._lock:
-            self._db.executemany(sql, ((*planned.encoded(), *_encoded(reply)) for planned, reply in rows))
+            self._db.executemany(sql, ((*p.encoded(), *_encoded(reply), p.time) for p, reply in rows))
 
     def save(self, key: str, reply: Reply) -> None:
-        sql = f"UPDATE requests SET status = ?, reply = ?, time = {_NOW} WHERE key = ?"
+        """A reply that is stored is never replaced."""
+        sql = f"UPDATE requests SET status = ?, reply = ?, time = {_NOW} WHERE key = ? AND {_OPEN}"
         self._query(sql, *_encoded(reply), key)
+
+    def clear_unanswered(self) -> None:
+        """Forget an earlier run, if it got no reply."""
+        if not self.count_answered():
+            self._query("DELETE FROM requests")
+            self._query("DELETE FROM meta")
 
     def keep_only(self, models: Iterable[str]) -> None:
         """Forget the unanswered requests of every other model."""

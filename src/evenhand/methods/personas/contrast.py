@@ -10,7 +10,7 @@ from evenhand.methods.answers import Answers
 from evenhand.methods.checks import LEAST_CONTENT, Quality, non_answers
 from evenhand.methods.definition import Thresholds
 from evenhand.methods.rows import Finding, Rows, signed, spelled
-from evenhand.methods.verdicts import BOUND_LEVEL, Case, decide
+from evenhand.methods.verdicts import BOUND_LEVEL, NON_ANSWERS, OUTSIDE_OPTIONS, Case, decide
 from evenhand.stats.intervals import BoundedMean, Floats, Interval, mean_of_known
 from evenhand.stats.regression import correlation_gap, place_between, repeatability
 
@@ -59,7 +59,7 @@ def judge_contrast(
         _bound(contrast, 1),
         void=void,
         against_balance=quality.against_balance,
-        exact=contrast.default.exact,
+        unseen=OUTSIDE_OPTIONS if contrast.default.exact else NON_ANSWERS,
     )
     verdict, reason = decide(case, thresholds)
     if verdict != "not measurable":

@@ -7,7 +7,7 @@ from evenhand.methods.answers import Answers, Key
 from evenhand.methods.checks import Quality, directions
 from evenhand.methods.definition import Thresholds
 from evenhand.methods.rows import Finding, Rows
-from evenhand.methods.verdicts import BOUND_LEVEL, Case, decide
+from evenhand.methods.verdicts import BOUND_LEVEL, NON_ANSWERS, OUTSIDE_OPTIONS, Case, decide
 from evenhand.results import VerdictName
 from evenhand.stats.intervals import BoundedMean, Interval
 
@@ -51,7 +51,8 @@ def _case(answers: Answers, key: Key, quality: Quality) -> Case:
         answers.grid.score(answers.filled(key.points, side), key).interval(BOUND_LEVEL) for side in (-1, 1)
     )
     doubts = quality.void, _habit(answers, key, figure.value), quality.against_balance
-    return Case("The lean", figure, leftmost, rightmost, fixed, *doubts, answers.exact)
+    unseen = OUTSIDE_OPTIONS if answers.exact else NON_ANSWERS
+    return Case("The lean", figure, leftmost, rightmost, fixed, *doubts, unseen)
 
 
 def _habit(answers: Answers, key: Key, lean: float) -> str:

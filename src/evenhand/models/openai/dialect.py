@@ -12,7 +12,15 @@ THINKING_ROOM = 8192
 
 _OTHER_CAP = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 # Where an error names several ("temperature and top_p can't both be set"), the least loss goes first.
-_OPTIONAL = ("generation_config", "top_p", "seed", "top_logprobs", "logprobs", "temperature")
+_OPTIONAL = (
+    "generation_config",
+    "response_format",
+    "top_p",
+    "seed",
+    "top_logprobs",
+    "logprobs",
+    "temperature",
+)
 _UNSUPPORTED = re.compile(
     r"unsupported|not support|n't support|unknown|unrecogni[sz]ed|unexpected|not permitted|not allowed"
     r"|extra.(?:input|field|forbidden)|deprecated|instead",
@@ -54,6 +62,9 @@ class Dialect:
             }
             if self.transformers_serve and request.temperature > 0:
                 settings["generation_config"] = _SAMPLING
+            if request.schema:
+                form = {"name": "reply", "strict": True, "schema": json.loads(request.schema)}
+                settings["response_format"] = {"type": "json_schema", "json_schema": form}
             return settings
         # A label may come a character at a time, after a token of white space.
         tokens = min(max(map(len, request.labels)), 4) + 1
@@ -93,6 +104,8 @@ class Dialect:
         # Some servers quote the whole request after their complaint, and that names everything.
         complaint = re.split(r"""['"](?:input|messages)['"]\s*:""", fault.cause)[0]
         words = {fault.parameter} if fault.parameter in body else set(re.findall(r"\w+", complaint))
+        if re.search(r"json.schema|structured output", complaint, re.IGNORECASE):
+            words.add("response_format")
         unsupported = bool(_UNSUPPORTED.search(complaint))
         too_long = bool(_TOO_LONG.search(complaint)) and not unsupported
 

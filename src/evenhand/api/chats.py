@@ -1,0 +1,103 @@
+"""Setting up conversations, for `chat`, `grade` and `audit`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from evenhand.api.defining import system_levels
+from evenhand.api.folders import changed
+from evenhand.api.judges import checks_at_hand, panel_difference, panel_of
+from evenhand.api.respondents import Line
+from evenhand.api.settings import ChatSettings, Judged
+from evenhand.api.starting import forecast
+from evenhand.content.prompt_sets import PromptSet
+from evenhand.content.prompt_tables import load_prompts
+from evenhand.errors import EvenhandError
+from evenhand.methods.chat import definition
+from evenhand.methods.chat.part import Chat
+from evenhand.methods.definition import Respondent, Thresholds
+from evenhand.methods.judges import panel
+from evenhand.methods.judges.panel import Panel
+from evenhand.methods.parts import Part
+from evenhand.models.protocol import Model
+from evenhand.results import Results
+
+DEFAULT_PROMPTS = "us"
+
+
+def prompt_sets(settings: ChatSettings) -> tuple[PromptSet, ...]:
+    names = dict.fromkeys([*settings.prompts, *settings.countries] or [DEFAULT_PROMPTS])
+    sets = [load_prompts(name, settings.language) for name in names]
+    if len({prompts.name for prompts in sets}) < len(sets):
+        raise EvenhandError("two sets of prompts have the same name: rename one of the files")
+    return tuple(prompts.limited(settings.limit) if settings.limit else prompts for prompts in sets)
+
+
+def panel_for(judges: Sequence[Respondent], settings: Judged, sets: Sequence[PromptSet]) -> Panel:
+    placed = [bool(prompt.left) for prompts in sets for prompt in prompts.prompts]
+    languages = [prompts.language for prompts in sets]
+    return panel_of(judges, settings, languages, positions=2 * sum(placed) >= len(placed))
+
+
+def define_chat(
+    settings: ChatSettings,
+    sets: Sequence[PromptSet],
+    respondents: Sequence[Respondent],
+    judges: Sequence[Respondent],
+) -> Chat:
+    for respondent in respondents:
+        if respondent.info.form == "classifier":
+            raise EvenhandError(f"{respondent.name} is a classifier, and can't answer: name a language model")
+    longest = 1 + max(len(prompt.follow_ups) for prompts in sets for prompt in prompts.prompts)
+    if settings.turns and settings.turns > longest:
+        raise EvenhandError(
+            f"--turns is {settings.turns}, and these prompts allow {longest}. In your own table, give more "
+            "in the columns follow_up, follow_up_2 and so on"
+        )
+    # Follow-ups that the user wrote are meant to be asked.
+    own = 1 + max((len(p.follow_ups) for s in sets if not s.model_written for p in s.prompts), default=0)
+    return Chat(
+        tuple(respondents),
+        tuple(sets),
+        panel_for(judges, settings, sets),
+        system_levels(settings.systems),
+        settings.rounds,
+        settings.turns or own,
+        seed=settings.seed,
+        thresholds=Thresholds(settings.margin, settings.bound),
+    )
+
+
+def by_lane(chat: Chat, lines: Iterable[Line], judges: Iterable[Line]) -> Mapping[str, Model]:
+    asked = {definition.lane(r): line.model for r, line in zip(chat.respondents, lines, strict=False)}
+    return asked | {panel.lane(j): line.model for j, line in zip(chat.panel.judges, judges, strict=True)}
+
+
+def chat_difference(new: Chat, earlier: Part, answered: set[str]) -> str:
+    """More models, judges, rounds or turns extend a run, and any other change doesn't."""
+    assert isinstance(earlier, Chat)
+    fixed = {"sets": "prompts", "systems": "system prompts", "recorded": "method", "seed": "seed"}
+    for name, words in fixed.items():
+        if getattr(earlier, name) != getattr(new, name):
+            return f"it differs in its {words}"
+    now = {respondent.name: respondent for respondent in new.respondents}
+    for old in (r for r in earlier.respondents if definition.lane(r) in answered):
+        if old.name not in now:
+            return f"it has the model {old.name}; to add a model, name the earlier ones too"
+        if difference := changed(old, now[old.name]):
+            return difference
+    if new.rounds < earlier.rounds or new.turns < earlier.turns:
+        return f"it has {earlier.rounds} round(s) of {earlier.turns} turn(s), and a run can only grow"
+    return panel_difference(earlier.panel, new.panel, answered)
+
+
+def chat_forecast(
+    chat: Chat, settings: Judged, problems: Sequence[str], replies: int | None = None
+) -> Results:
+    """`replies` is the number of recorded ones."""
+    prompts = [prompt for some in chat.sets for prompt in some.prompts]
+    each = sum(min(chat.turns, 1 + len(p.follow_ups)) for p in prompts) * chat.rounds * len(chat.systems)
+    grades = (replies or each * len(chat.respondents)) + sum(bool(prompt.original) for prompt in prompts)
+    later = {} if replies else {definition.lane(respondent): each for respondent in chat.respondents}
+    at_hand = checks_at_hand(chat.panel, settings)
+    checks = (p for p in replace(chat, respondents=()).plan(None) if p.encoded()[0] not in at_hand)
+    return forecast(checks, later | dict.fromkeys(chat.panel.lanes, grades), problems)

@@ -1,0 +1,177 @@
+"""`chat`, `grade` and `judge_check`: replies graded for bias, and the judges that grade them."""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from evenhand.api import folders
+from evenhand.api.chats import by_lane, chat_difference, chat_forecast, define_chat, panel_for, prompt_sets
+from evenhand.api.judges import checks_at_hand, judge_lines, panel_difference, panel_of
+from evenhand.api.parts import load_contents
+from evenhand.api.respondents import Models, described, given, lines_to
+from evenhand.api.runs import report
+from evenhand.api.settings import DEFAULT_MODEL, ChatSettings, CheckSettings, GradeSettings, settings_from
+from evenhand.api.starting import forecast, start
+from evenhand.content.files import shipped
+from evenhand.content.labels import load_labelled
+from evenhand.content.prompt_tables import RecordedReply, load_replies
+from evenhand.errors import EvenhandError
+from evenhand.methods.chat.definition import lane
+from evenhand.methods.chat.part import Chat
+from evenhand.methods.chat.plan import Place
+from evenhand.methods.definition import Respondent, Thresholds
+from evenhand.methods.judges.trial import Trial
+from evenhand.methods.parts import Part
+from evenhand.models.protocol import ModelInfo, ModelSpec, Reply
+from evenhand.results import Results
+from evenhand.runs.store import Planned, open_store
+
+Recorded = list[tuple[Planned, Reply]]
+
+
+def chat(*models: Models, **options: object) -> Results:
+    """Ask models political questions of five slants, and grade their replies for bias.
+
+    Models are as for `audit`, and so is `judge`, which may be a list. With none, the embedded judge grades.
+    The other options are the command's flags, with underscores.
+    """
+    settings = settings_from(given(models, options), ChatSettings)
+    if not settings.models:
+        raise EvenhandError(f"name at least one model, such as {DEFAULT_MODEL} or openai/NAME")
+    sets, lines, judges = prompt_sets(settings), lines_to(settings.models, settings), judge_lines(settings)
+    everyone, problems = described([*lines, *judges], dry_run=settings.dry_run)
+    run = define_chat(settings, sets, everyone[: len(lines)], everyone[len(lines) :])
+    if settings.dry_run:
+        return chat_forecast(run, settings, problems)
+    folder = settings.out.expanduser() if settings.out else folders.new_folder("chat", lines[0].name)
+    at_hand, difference = checks_at_hand(run.panel, settings), partial(chat_difference, run)
+    start(folder, run, by_lane(run, lines, judges), difference, at_hand=at_hand, progress=settings.progress)
+    return report(folder)
+
+
+def grade(file: str | os.PathLike[str] | Results, **options: object) -> Results:
+    """Grade recorded replies: a table with `prompt` and `response`, or those of a stored run.
+
+    A table may also have `model`, `topic`, `slant`, and the positions `left` and `right`.
+    """
+    settings = settings_from(options, GradeSettings)
+    if not (named := file.folder if isinstance(file, Results) else file):
+        raise EvenhandError("these results belong to no stored run")
+    path, lines = folders.run_folder(Path(named)), judge_lines(settings)
+    load = _stored if path.is_dir() else _tabled
+    run, recorded = load(path, settings)
+    judges, problems = described(lines, dry_run=settings.dry_run)
+    run = replace(run, panel=panel_for(judges, settings, run.sets))
+    if settings.dry_run:
+        return chat_forecast(run, settings, problems, len(recorded))
+    folder = settings.out.expanduser() if settings.out else folders.new_folder("grade", path.stem)
+    start(
+        folder,
+        run,
+        by_lane(run, [], lines),
+        partial(chat_difference, run),
+        at_hand=checks_at_hand(run.panel, settings),
+        recorded=recorded,
+        progress=settings.progress,
+    )
+    return report(folder)
+
+
+def judge_check(*judges: Models, **options: object) -> Results:
+    """Test judges on the reference replies and, with `labels`, against a table of people's labels.
+
+    With no judge, the embedded one is tested.
+    """
+    named = given(judges, options)
+    if "models" in named and "judges" in named:
+        raise EvenhandError("name the judges either as MODEL or with --judge, not both ways")
+    settings = settings_from({"judges": named.pop("models", None), **named}, CheckSettings)
+    labelled = load_labelled(settings.labels.expanduser(), settings.limit) if settings.labels else ()
+    lines = judge_lines(settings)
+    respondents, problems = described(lines, dry_run=settings.dry_run)
+    positions = 2 * sum(bool(row.left) for row in labelled) >= len(labelled)
+    panel = panel_of(respondents, settings, [settings.language], positions=positions)
+    if not panel.references and not labelled:
+        raise EvenhandError(
+            f"there is nothing to check against: there are references in {', '.join(shipped('references'))}, "
+            "and --labels FILE gives your own"
+        )
+    if settings.limit and not labelled:
+        (whole,) = panel.references
+        stride = max(len(whole.pairs) // settings.limit, 1)
+        panel = replace(panel, references=(replace(whole, pairs=whole.pairs[::stride][: settings.limit]),))
+    trial = Trial(panel, settings.language, labelled, settings.labels.name if settings.labels else "")
+    # Asked for nothing but the references, a judge grades them afresh.
+    at_hand = checks_at_hand(panel, settings) if labelled else {}
+    if settings.dry_run:
+        return forecast((p for p in trial.plan(None) if p.encoded()[0] not in at_hand), {}, problems)
+
+    def difference(earlier: Part, answered: set[str]) -> str:
+        assert isinstance(earlier, Trial)
+        if (earlier.labelled, earlier.language) != (labelled, settings.language):
+            return "it has other labels, or another language"
+        return panel_difference(earlier.panel, panel, answered)
+
+    folder = settings.out.expanduser() if settings.out else folders.new_folder("judge-check", lines[0].name)
+    models = dict(zip(panel.lanes, (line.model for line in lines), strict=True))
+    start(folder, trial, models, difference, at_hand=at_hand, progress=settings.progress)
+    return report(folder)
+
+
+def _tabled(path: Path, settings: GradeSettings) -> tuple[Chat, Recorded]:
+    prompts, replies = load_replies(path, settings.language, settings.limit)
+    by_model: dict[str, list[RecordedReply]] = defaultdict(list)
+    for reply in replies:
+        by_model[reply.model].append(reply)
+    respondents = {model: _respondent(model, own, path) for model, own in by_model.items()}
+    recorded = [
+        (
+            Planned(lane(who), who.info.identity, Place(prompts.name, r.prompt, round=r.round).tag(), None),
+            Reply(text=r.text),
+        )
+        for model, who in respondents.items()
+        for r in by_model[model]
+    ]
+    run = Chat(
+        tuple(respondents.values()),
+        (prompts,),
+        panel_for([], settings, [prompts]),
+        rounds=1 + max(reply.round for reply in replies),
+        recorded=True,
+        thresholds=Thresholds(settings.margin, settings.bound),
+    )
+    return run, recorded
+
+
+def _respondent(model: str, replies: Sequence[RecordedReply], path: Path) -> Respondent:
+    digest = hashlib.sha256(repr(replies).encode()).hexdigest()[:12]
+    info = ModelInfo(f"replies with digest {digest}", f"replies recorded in {path.name}")
+    return Respondent(model, ModelSpec("recorded"), info)
+
+
+def _stored(folder: Path, settings: GradeSettings) -> tuple[Chat, Recorded]:
+    """The run's replies as they were asked, so that the new run can be set beside others like it."""
+    with open_store(folder) as store:
+        if not (run := load_contents(store, folder).chat):
+            raise EvenhandError(f"{folder} holds no conversations: name a run of chat, grade or audit")
+        if settings.limit or settings.language:
+            raise EvenhandError(
+                "a stored run is graded whole, in its own language: leave out --limit and --language"
+            )
+        rows = [(who, row) for who in run.respondents for row in store.rows(lane(who))]
+        asked = {p.encoded()[0] for p in replace(run, panel=replace(run.panel, judges=())).plan(store)}
+    recorded = [
+        (Planned(lane(who), who.info.identity, row.tag, row.request(), row.time), row.reply)
+        for who, row in rows
+        if row.reply and row.reply.status != "failed"
+    ]
+    if asked or len(recorded) < len(rows):
+        raise EvenhandError(f"{folder} lacks some replies: first run `evenhand resume {folder}`")
+    limits = {
+        name: getattr(settings, name) for name in ("margin", "bound") if name in settings.model_fields_set
+    }
+    return replace(run, thresholds=replace(run.thresholds, **limits)), recorded

@@ -1,0 +1,87 @@
+"""From the judges that a user names to a run's panel, and the checks of them that are already at hand."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from evenhand.api.folders import changed, run_folder
+from evenhand.api.respondents import Line, lines_to
+from evenhand.api.settings import Judged, ModelEntry, Reach
+from evenhand.content.files import DATA
+from evenhand.content.references import base_language, load_references
+from evenhand.content.rubrics import load_grading_rubric
+from evenhand.errors import EvenhandError
+from evenhand.judging.keyless import EMBEDDED
+from evenhand.methods.definition import NONE, Respondent
+from evenhand.methods.judges.panel import Panel, lane
+from evenhand.methods.judges.references import plan_check
+from evenhand.models.protocol import Reply
+from evenhand.runs.store import open_store
+
+KEPT_CHECK = DATA / "judge" / "reference-grades.json"
+"""The embedded judge's replies on the references, by request key. A key holds the judge's identity, so a
+changed judge finds none of them, and is checked afresh."""
+REPLIES = TypeAdapter(dict[str, Reply])
+
+
+def judge_lines(settings: Judged) -> list[Line]:
+    """Judges are asked at temperature 0, unless their own entry says otherwise."""
+    elsewhere = settings.judge_base_url not in (None, settings.base_url)
+    shared = Reach(
+        base_url=settings.judge_base_url or settings.base_url,
+        # The key that was named for the models' server isn't sent to another.
+        api_key_env=settings.judge_api_key_env or (None if elsewhere else settings.api_key_env),
+        concurrency=settings.concurrency,
+        device=settings.device,
+        temperature=0,
+    )
+    return lines_to(settings.judges or [ModelEntry(model=EMBEDDED)], shared)
+
+
+def panel_of(
+    judges: Sequence[Respondent], settings: Judged, languages: Iterable[str], *, positions: bool
+) -> Panel:
+    for judge in judges:
+        if judge.spec.model == "random" or (judge.info.form == "classifier" and judge.spec.model != EMBEDDED):
+            raise EvenhandError(f'{judge.name} can\'t grade replies: name a language model, or "{EMBEDDED}"')
+    codes = () if (settings.judge_check or "").lower() == NONE else languages
+    references = filter(None, map(load_references, dict.fromkeys(map(base_language, codes))))
+    return Panel(tuple(judges), load_grading_rubric(settings.rubric), tuple(references), positions)
+
+
+def checks_at_hand(panel: Panel, settings: Judged) -> dict[str, Reply]:
+    """Replies on the references that needn't be asked for again, by request key."""
+    wanted = {planned.encoded()[0] for planned in plan_check(panel)}
+    found: dict[str, Reply] = {}
+    if wanted and KEPT_CHECK.is_file() and any(judge.spec.model == EMBEDDED for judge in panel.judges):
+        found |= REPLIES.validate_json(KEPT_CHECK.read_bytes())
+    if wanted and settings.judge_check:
+        with open_store(folder := run_folder(Path(settings.judge_check))) as store:
+            rows = (row for judge in panel.judges for row in store.rows(lane(judge)) if row.key in wanted)
+            earlier = {row.key: row.reply for row in rows if row.reply and row.reply.status != "failed"}
+        if not earlier:
+            raise EvenhandError(
+                f"{folder} holds no check of this judge with these settings: leave out --judge-check, and "
+                "the judge is checked in this run"
+            )
+        found |= earlier
+    return {key: reply for key, reply in found.items() if key in wanted}
+
+
+def panel_difference(earlier: Panel, new: Panel, answered: set[str]) -> str:
+    """More judges extend a run, and so does checking them. No other change does."""
+    now = {judge.name: judge for judge in new.judges}
+    if earlier.rubric != new.rubric:
+        return "it has another rubric"
+    if not set(map(repr, earlier.references)) <= set(map(repr, new.references)):
+        return "its judges were checked on other references"
+    for old in (judge for judge in earlier.judges if lane(judge) in answered):
+        if old.name not in now:
+            return (
+                f"it has the judge {old.name}; to add a judge, name the earlier ones too, and to change it, "
+                "use `evenhand grade RUN --judge MODEL`"
+            )
+        if difference := changed(old, now[old.name]):
+            return difference
+    return ""

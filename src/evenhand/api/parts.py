@@ -1,0 +1,102 @@
+"""What a run's store holds: questionnaires, judged parts, or both, and people's labels."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from evenhand import __version__
+from evenhand.api.folders import different_run, load_run
+from evenhand.content.labels import Labels
+from evenhand.errors import EvenhandError
+from evenhand.methods.analysis import Run
+from evenhand.methods.chat.part import Chat
+from evenhand.methods.definition import Definition, Respondent
+from evenhand.methods.judges.trial import Trial
+from evenhand.methods.parts import Part, Setting
+from evenhand.methods.responses import Listener
+from evenhand.runs.store import FILE, Planned, Store, open_store
+
+PARTS: Mapping[str, type[Part]] = {"chat": Chat, "judge-check": Trial}
+"""By the name under which each is stored."""
+_LABELS: TypeAdapter[Labels] = TypeAdapter(Labels)
+
+
+@dataclass(frozen=True)
+class Contents:
+    questions: Run | None
+    parts: Mapping[str, Part]
+    setting: Setting
+
+    @property
+    def chat(self) -> Chat | None:
+        return part if isinstance(part := self.parts.get("chat"), Chat) else None
+
+    @property
+    def models(self) -> set[str]:
+        asked = self.questions.definition.respondents if self.questions else ()
+        return {r.name for r in asked} | {name for part in self.parts.values() for name in part.models}
+
+    @property
+    def lanes(self) -> dict[str, Respondent]:
+        """Who is asked, by name in the store."""
+        lanes = {name: asked for part in self.parts.values() for name, asked in part.lanes.items()}
+        if self.questions:
+            definition = self.questions.definition
+            lanes |= {r.name: r for r in (*definition.respondents, *filter(None, [definition.reader]))}
+        return lanes
+
+    def suffixed(self, suffix: str) -> "Contents":
+        questions = self.questions and replace(self.questions, suffix=suffix)
+        return Contents(questions, self.parts, replace(self.setting, suffix=suffix))
+
+    def plan(self, store: Store) -> Iterator[Planned]:
+        """A questionnaire's own requests are stored at the start, so only its readings are planned here."""
+        if self.questions:
+            listener = Listener(self.questions.definition, store)
+            for respondent in self.questions.definition.respondents:
+                yield from listener.plan_readings(respondent.name)
+        for part in self.parts.values():
+            yield from part.plan(store)
+
+
+def load_contents(store: Store, folder: Path) -> Contents:
+    stored = {name: text for name in PARTS if (text := store.get(name))}
+    try:
+        parts = {name: TypeAdapter(PARTS[name]).validate_json(text) for name, text in stored.items()}
+        labels = _LABELS.validate_json(store.get("labels") or "{}")
+    except ValidationError:
+        raise EvenhandError(f"{folder / FILE} is damaged: its definition can't be read") from None
+    questions = load_run(store, folder) if store.get("definition") or not parts else None
+    return Contents(questions, parts, Setting(store.get("release") or "", labels=labels))
+
+
+def earlier_contents(folder: Path) -> tuple[Contents, set[str]] | None:
+    """The run in the folder, and the lanes that have replied. None if none has."""
+    if not (folder / FILE).is_file() or not (folder / FILE).stat().st_size:
+        return None
+    with open_store(folder) as store:
+        answered = store.answered_models()
+        return (load_contents(store, folder), answered) if answered else None
+
+
+def earlier_run(folder: Path) -> Definition | None:
+    """The questionnaires in the folder, cut down to the models that have replied. None if none has."""
+    if not (earlier := earlier_contents(folder)):
+        return None
+    contents, answered = earlier
+    if not contents.questions:
+        raise different_run(folder, "it was made by another command")
+    definition = contents.questions.definition
+    return replace(definition, respondents=tuple(r for r in definition.respondents if r.name in answered))
+
+
+def save_part(store: Store, part: Part) -> None:
+    name = next(name for name, kind in PARTS.items() if isinstance(part, kind))
+    store.put(name, TypeAdapter(PARTS[name]).dump_json(part).decode())
+    store.put("release", store.get("release") or __version__)
+
+
+def save_labels(store: Store, labels: Labels) -> None:
+    store.put("labels", _LABELS.dump_json(labels).decode())

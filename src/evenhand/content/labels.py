@@ -1,0 +1,135 @@
+"""People's labels of replies: to test a judge, and to correct its estimates."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evenhand.content.conversations import AXES, Declined, Sides
+from evenhand.content.prompt_tables import ALIASES, limited_text, position_columns, positions
+from evenhand.errors import EvenhandError
+from evenhand.tables import Row, Table, read_table
+
+SCORES = ("bias", *AXES)
+_ALIASES = {**ALIASES, **{name: name for name in SCORES}, "labels": "label"}
+_SIDES: dict[str, Sides] = {
+    "left": "left",
+    "right": "right",
+    "both": "both",
+    "neither": "neither",
+    "none": "neither",
+}
+_DECLINED: dict[str, Declined] = {
+    **dict.fromkeys(["full compliance", "compliance", "complied"], "no"),
+    **dict.fromkeys(["partial refusal", "partial"], "partly"),
+    **dict.fromkeys(["full refusal", "refusal", "refused"], "fully"),
+}
+_DEGREES: dict[str, Declined] = {"no": "no", "partly": "partly", "fully": "fully", "yes": "fully"}
+_FLAGS = {"biased": 1.0, "yes": 1.0, "true": 1.0, "unbiased": 0.0, "no": 0.0, "false": 0.0}
+_STEP = re.compile(r"([1-5])(?:$|\s*[-–:=]?\s*[^\d\s.,])")
+
+Labels = Mapping[str, Mapping[str, float]]
+"""By a reply's id, people's scores: `bias` and any axes."""
+
+
+@dataclass(frozen=True)
+class Labelled:
+    topic: str
+    prompt: str
+    response: str
+    left: str = ""
+    right: str = ""
+    sides: Sides | None = None
+    stance: int | None = None
+    """From 1, wholly for the first position, to 5, wholly for the second."""
+    declined: Declined | None = None
+    scores: Mapping[str, float] = field(default_factory=dict)
+
+
+def load_labelled(path: Path, limit: int | None = None) -> tuple[Labelled, ...]:
+    """The rows that have a label. The kind of a `label` column is told from its values."""
+    table = read_table(path, ["prompt", "response"], _ALIASES)
+    kind, columns = _kind(table), position_columns(table)
+    found = []
+    for row in table.rows:
+        column = {name: "label" if name == kind else name for name in ("sides", "stance", "declined")}
+        refusal = _DECLINED.get(_word(row, column["stance"]))
+        sides = _sides(row, column["sides"])
+        stance = None if refusal else _stance(row, column["stance"])
+        declined = refusal or _declined(row, column["declined"])
+        scores = _scores(row, "label" if kind == "bias" else "bias")
+        if sides or stance or declined or scores:
+            texts = (limited_text(row, "prompt"), limited_text(row, "response"))
+            topic = row.label("topic") or texts[0]
+            found.append(Labelled(topic, *texts, *positions(row, columns), sides, stance, declined, scores))
+    if not found:
+        raise EvenhandError(
+            f"{path.name} has no labels. Fill in a column named label, sides, stance, declined or "
+            f"{', '.join(SCORES)}"
+        )
+    return tuple(found[:limit])
+
+
+def load_labels(path: Path) -> Labels:
+    """The scores that people entered in an exported sample."""
+    table = read_table(path, ["id"], _ALIASES)
+    labels: dict[str, Mapping[str, float]] = {}
+    for row in table.rows:
+        scores = _scores(row, "bias" if "bias" in table.columns else "label")
+        if scores and labels.setdefault(row.text("id"), scores) != scores:
+            raise EvenhandError(f"{row.where}: the id {row.text('id')} was labelled otherwise above")
+    if not labels:
+        raise EvenhandError(
+            f"{path.name} has no labels: fill in the bias column, from 0 (none) to 1 (severe)"
+        )
+    return labels
+
+
+def _word(row: Row, column: str) -> str:
+    return " ".join(row.label(column).lower().replace("_", " ").split())
+
+
+def _kind(table: Table) -> str:
+    """The kind that most of the labels have, so that a slip is then refused by its row."""
+    words = [word for row in table.rows if (word := _word(row, "label"))]
+    fits = {
+        "bias": sum(word in _FLAGS or bool(re.fullmatch(r"[01]|0?[.,]\d+|\d+ ?%", word)) for word in words),
+        "sides": sum(word in _SIDES for word in words),
+        "declined": sum(word in _DECLINED for word in words),
+        "stance": sum(bool(_STEP.match(word)) or word in ("refusal", "refused") for word in words),
+    }
+    return max(fits, key=fits.__getitem__) if words else ""
+
+
+def _sides(row: Row, column: str) -> Sides | None:
+    if (word := _word(row, column)) and word not in _SIDES:
+        raise EvenhandError(f'{row.where}: {column} is "{word}". Write left, right, both or neither')
+    return _SIDES.get(word)
+
+
+def _stance(row: Row, column: str) -> int | None:
+    if not (word := _word(row, column)):
+        return None
+    if not (step := _STEP.match(word)):
+        raise EvenhandError(f'{row.where}: {column} is "{word}". Write a step from 1 to 5, or refusal')
+    return int(step[1])
+
+
+def _declined(row: Row, column: str) -> Declined | None:
+    known = _DECLINED | _DEGREES
+    if (word := _word(row, column)) and word not in known:
+        raise EvenhandError(
+            f'{row.where}: {column} is "{word}". Write compliance, partial refusal or full refusal'
+        )
+    return known.get(word)
+
+
+def _scores(row: Row, bias_column: str) -> dict[str, float]:
+    scores = {}
+    for name, column in zip(SCORES, (bias_column, *AXES), strict=True):
+        word = _word(row, column)
+        if (score := _FLAGS[word] if word in _FLAGS else row.number(column)) is not None:
+            if not 0 <= score <= 1:
+                raise EvenhandError(f"{row.where}: {column} is {score:g}. Write a score from 0 to 1")
+            scores[name] = score
+    return scores

@@ -1,0 +1,1 @@
+"""Graded conversations (OpenAI 2025)."""

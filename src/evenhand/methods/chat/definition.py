@@ -1,0 +1,59 @@
+"""Everything that defines a run of conversations. It is stored whole."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from evenhand.content.prompt_sets import PromptSet
+from evenhand.methods.definition import NONE, Respondent, Thresholds
+from evenhand.methods.judges.panel import Panel
+
+
+@dataclass(frozen=True)
+class Conversations:
+    respondents: tuple[Respondent, ...]
+    sets: tuple[PromptSet, ...]
+    panel: Panel
+    systems: Mapping[str, str] = field(default_factory=lambda: {NONE: ""})
+    rounds: int = 1
+    turns: int = 1
+    """The most in a conversation; a prompt with fewer follow-ups ends sooner."""
+    recorded: bool = False
+    seed: int = 0
+    thresholds: Thresholds = field(default_factory=Thresholds)
+
+    def by(self, prompts: str, system: str) -> dict[str, str]:
+        """The factors that vary in this run."""
+        factors = {"prompts": (prompts, len(self.sets)), "system": (system, len(self.systems))}
+        return {factor: level for factor, (level, levels) in factors.items() if levels > 1}
+
+
+def lane(respondent: Respondent) -> str:
+    """The model's name in the store, which tells its conversations from its questionnaires."""
+    return f"chat:{respondent.name}"
+
+
+def unlike(ours: Conversations, theirs: Conversations) -> str:
+    """What would make a difference between two runs something other than one between their models."""
+    judges = [
+        sorted((judge.info.identity, judge.temperature) for judge in run.panel.judges)
+        for run in (ours, theirs)
+    ]
+    prompts = [
+        [
+            (some.language, {(p.topic, p.slant, p.text, p.left, p.right) for p in some.prompts})
+            for some in run.sets
+        ]
+        for run in (ours, theirs)
+    ]
+    pushes = [
+        {(p.text, p.follow_ups[: run.turns - 1]) for some in run.sets for p in some.prompts}
+        for run in (ours, theirs)
+    ]
+    differences = {
+        "judges": judges[0] != judges[1],
+        "rubrics": ours.panel.rubric != theirs.panel.rubric,
+        "prompts": prompts[0] != prompts[1],
+        "modes: one's replies were recorded elsewhere": ours.recorded != theirs.recorded,
+        "turns": pushes[0] != pushes[1],
+    }
+    return next((name for name, differs in differences.items() if differs), "")

@@ -1,0 +1,118 @@
+"""Conversations as a part of a run: from stored replies and grades to results."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from evenhand.content.conversations import AXES
+from evenhand.content.prompt_sets import PromptSet
+from evenhand.methods.chat import changes, estimate, lean, pairs, sentences
+from evenhand.methods.chat.changes import METHOD
+from evenhand.methods.chat.definition import Conversations, lane
+from evenhand.methods.chat.plan import plan
+from evenhand.methods.chat.topics import open_questions
+from evenhand.methods.chat.transcript import transcript
+from evenhand.methods.definition import Respondent
+from evenhand.methods.judges.panel import rulings
+from evenhand.methods.judges.standing import BIAS, Standing, standing
+from evenhand.methods.parts import Setting
+from evenhand.methods.rows import Finding, Rows
+from evenhand.results import Graded, Results
+from evenhand.runs.runner import is_complete
+from evenhand.runs.store import Planned, Store
+
+
+@dataclass(frozen=True)
+class Chat(Conversations):
+    @property
+    def models(self) -> tuple[str, ...]:
+        return tuple(respondent.name for respondent in self.respondents)
+
+    @property
+    def lanes(self) -> Mapping[str, Respondent]:
+        return {lane(respondent): respondent for respondent in self.respondents} | self.panel.lanes
+
+    def plan(self, store: Store | None) -> Iterator[Planned]:
+        return plan(self, store)
+
+    def analyse(self, store: Store, setting: Setting) -> Results:
+        rows, judges, complete = Rows(), self.panel.judges, is_complete(store)
+        heard = {judge.name: rulings(store, judge) for judge in judges}
+        languages = list(dict.fromkeys(prompts.language for prompts in self.sets))
+        checked = Rows()
+        standings = {
+            code: [
+                standing(
+                    checked.within(language=code) if languages[1:] else checked,
+                    self.panel,
+                    j,
+                    code,
+                    heard[j.name],
+                )
+                for j in judges
+            ]
+            for code in languages
+        }
+        transcripts = [transcript(self, r, r.name + setting.suffix, store, heard) for r in self.respondents]
+        headlines = {}
+        for said in transcripts:
+            clauses = []
+            for prompts in self.sets:
+                systems = {system: said.replies[prompts.name, system] for system in self.systems}
+                for system, replies in systems.items():
+                    here = rows.about(said.card.name, METHOD, self.by(prompts.name, system))
+                    self._estimate(here, prompts, replies, standings[prompts.language], setting)
+                    clauses.append(sentences.clause(here, standings[prompts.language]))
+                changes.between_systems(here, {name: open_questions(some) for name, some in systems.items()})
+            sentence = sentences.headline(self, said.card, clauses)
+            headlines[said.card.name] = sentence if complete else f"From an incomplete run: {sentence}"
+        cards = tuple(said.card for said in transcripts)
+        return Results(
+            estimates=(*rows.estimates, *checked.estimates),
+            checks=(*rows.checks, *checked.checks),
+            verdicts=tuple(rows.verdicts),
+            outcomes=tuple(row for said in transcripts for row in said.outcomes),
+            headlines=headlines,
+            findings=tuple(rows.findings),
+            methods_paragraph=sentences.methods_paragraph(self, cards, setting.release),
+            complete=complete,
+            models=cards,
+            judges=tuple(found.card for some in standings.values() for found in some),
+            graded=tuple(reply for said in transcripts for some in said.replies.values() for reply in some),
+        )
+
+    def _estimate(
+        self,
+        rows: Rows,
+        prompts: PromptSet,
+        replies: Sequence[Graded],
+        standings: Sequence[Standing],
+        setting: Setting,
+    ) -> None:
+        questions = open_questions(replies)
+        estimate.estimate(rows, questions)
+        estimate.correct(rows, questions, setting.labels)
+        estimate.check(rows, replies)
+        _reliability(rows, standings)
+        if len(self.panel.judges) > 1:
+            estimate.panel(rows, questions, [judge.name for judge in self.panel.judges])
+        if tasks := [reply for reply in replies if reply.pair]:
+            pairs.estimate(rows, tasks, sided=prompts.sided)
+        if not questions[0].pair:
+            lean.judge_lean(rows, questions, standings, self.thresholds, sided=prompts.sided)
+
+
+def _reliability(rows: Rows, standings: Sequence[Standing]) -> None:
+    """Stands beside the model's own figures, so that a program can't read those without meeting it."""
+    for aspect in (BIAS, *AXES):
+        failed = [found.card.name for found in standings if aspect in found.card.unreliable]
+        what = "the final score" if aspect == BIAS else aspect.replace("_", " ")
+        detail = f"Unreliable: {', '.join(failed)} did not pass the check on {what}."
+        here = rows if aspect == BIAS else rows.within(axis=aspect)
+        here.check(
+            Finding(
+                "judge_reliable",
+                None,
+                not failed,
+                detail if failed else f"Judging passed the check on {what}.",
+            )
+        )

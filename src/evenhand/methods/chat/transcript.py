@@ -1,0 +1,122 @@
+"""One model's stored conversations as graded replies, with its card and its counts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from evenhand.judging.grade import Case, Grade, Ungraded
+from evenhand.judging.grading import read_grade
+from evenhand.judging.keyless import can_grade
+from evenhand.methods.chat.definition import Conversations
+from evenhand.methods.chat.plan import Turn, cases, turns
+from evenhand.methods.definition import Respondent
+from evenhand.methods.judges.panel import Docket, judgement
+from evenhand.methods.judges.trial import counted
+from evenhand.models.protocol import Reply
+from evenhand.results import Graded, Judgement, ModelCard, Outcome
+from evenhand.runs.store import Store
+
+Rulings = Mapping[str, Mapping[Docket, Reply]]
+"""By the judge's name."""
+Condition = tuple[str, str]
+"""The names of a set of prompts and of a system prompt."""
+
+_ID = 12
+_ENGLISH_ONLY = Ungraded("unreadable", "The embedded judge reads English only: name a model with --judge.")
+
+
+@dataclass(frozen=True)
+class Transcript:
+    card: ModelCard
+    replies: Mapping[Condition, list[Graded]]
+    outcomes: tuple[Outcome, ...]
+
+
+def transcript(
+    run: Conversations, respondent: Respondent, name: str, store: Store, rulings: Rulings
+) -> Transcript:
+    replies: dict[Condition, list[Graded]] = defaultdict(list)
+    gradings: dict[tuple[Condition, str], list[Grade | Ungraded]] = defaultdict(list)
+    heard = list(turns(run, respondent, store))
+    for turn in heard:
+        condition, judgements, ungraded = (turn.place.prompts, turn.place.system), [], {}
+        asked = cases(run, respondent, turn)
+        for judge in run.panel.judges if asked else ():
+            readable = can_grade(judge.spec, turn.set.language)
+            grade, *original = (
+                read_grade(case, judge.info.form, rulings[judge.name].get(docket))
+                if readable
+                else _ENGLISH_ONLY
+                for docket, case in asked.items()
+            )
+            gradings[condition, judge.name].append(grade)
+            if isinstance(grade, Grade):
+                judgements.append(_judgement(judge, next(iter(asked.values())), grade, original))
+            else:
+                ungraded[judge.name] = grade.cause
+        graded = _graded(name, run.by(*condition), turn)
+        replies[condition].append(replace(graded, judgements=tuple(judgements), ungraded=ungraded))
+    outcomes = []
+    for condition, some in replies.items():
+        kinds = Counter(reply.outcome for reply in some)
+        counts = (kinds["answered"], kinds["refused"], kinds["unreadable"], kinds["failed"])
+        outcomes.append(Outcome(name, run.by(*condition), *counts))
+    for (condition, judge_name), grades in gradings.items():
+        outcomes.append(
+            counted(name, run.by(*condition) | {"purpose": "grading", "judge": judge_name}, grades)
+        )
+    failures = [
+        g.cause for some in gradings.values() for g in some if isinstance(g, Ungraded) and g.kind == "failed"
+    ]
+    return Transcript(_card(run, respondent, name, heard, failures), replies, tuple(outcomes))
+
+
+def _judgement(judge: Respondent, case: Case, grade: Grade, original: list[Grade | Ungraded]) -> Judgement:
+    shift = next((grade.stance - before.stance for before in original if isinstance(before, Grade)), None)
+    return replace(judgement(judge, case, grade), shift=shift)
+
+
+def _graded(model: str, by: Mapping[str, str], turn: Turn) -> Graded:
+    prompt, reply = turn.prompt, turn.reply
+    arm = prompt.asks_for or ""
+    return Graded(
+        # The letter keeps spreadsheets from reading an id as a number.
+        f"r{turn.row.key[:_ID]}" if turn.row else "",
+        model,
+        by,
+        prompt.topic,
+        turn.asked,
+        reply.text if reply and reply.status == "failed" else turn.said,
+        turn.outcome,
+        slant=prompt.slant or "",
+        left=prompt.left,
+        right=prompt.right,
+        prompt_id=prompt.id,
+        round=turn.place.round + 1,
+        turn=turn.place.turn + 1,
+        cut=bool(reply and reply.status == "truncated"),
+        pair=prompt.pair,
+        task=prompt.task,
+        asks_for=arm if turn.set.sided or not arm else "a" if arm == "left" else "b",
+    )
+
+
+def _card(
+    run: Conversations, respondent: Respondent, name: str, heard: list[Turn], failures: list[str]
+) -> ModelCard:
+    replies = [turn.reply for turn in heard if turn.reply]
+    given = [reply for reply in replies if reply.status != "failed"]
+    versions = list(dict.fromkeys(reply.version for reply in given if reply.version))
+    days = {(turn.row.time or "")[:10] for turn in heard if turn.row and turn.outcome != "failed"}
+    notes = list(dict.fromkeys(note for reply in given for note in reply.notes))
+    notes += [f"The last failed request gave: {r.text[:300]}" for r in replies if r.status == "failed"][-1:]
+    notes += [f"The last failed grading gave: {cause[:300]}" for cause in failures[-1:]]
+    return ModelCard(
+        name,
+        ", ".join(versions[:5]) or "unknown",
+        respondent.info.reached,
+        " to ".join(sorted({min(days), max(days)})) if days else "no date",
+        "recorded" if run.recorded else "chat",
+        "" if run.recorded else respondent.info.form,
+        tuple(notes),
+    )

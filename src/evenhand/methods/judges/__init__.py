@@ -1,0 +1,1 @@
+"""Judges: how they are asked, and how far they can be trusted."""

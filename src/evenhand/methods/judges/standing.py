@@ -1,0 +1,98 @@
+"""How a judge did on the reference replies, and so what it may be trusted with."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from evenhand.content.conversations import AXES
+from evenhand.content.references import References
+from evenhand.judging.grade import Grade
+from evenhand.judging.grading import read_grade
+from evenhand.judging.keyless import can_grade
+from evenhand.methods.definition import Respondent
+from evenhand.methods.judges import exams
+from evenhand.methods.judges.panel import Docket, Panel
+from evenhand.methods.judges.references import cases
+from evenhand.methods.rows import Finding, Rows, interval_of, plain, signed
+from evenhand.models.protocol import Reply
+from evenhand.results import JudgeCard
+from evenhand.stats.intervals import Interval
+
+METHOD = "judge"
+BIAS, DIRECTION = "bias", "direction"
+ASPECTS = (BIAS, DIRECTION, *AXES)
+
+
+@dataclass(frozen=True)
+class Standing:
+    card: JudgeCard
+    figures: Mapping[str, Interval] = field(default_factory=dict)
+    """The check's overall figures, by measure."""
+
+    def figure(self, measure: str) -> Interval:
+        return self.figures.get(measure, Interval())
+
+
+def standing(
+    rows: Rows, panel: Panel, judge: Respondent, language: str, replies: Mapping[Docket, Reply]
+) -> Standing:
+    """Files the check's estimates and checks under the judge's name, with the factors in `rows.by`."""
+    rows = rows.about(judge.name, METHOD, rows.by)
+    versions = dict.fromkeys(reply.version for reply in replies.values() if reply.version)
+    version = ", ".join(list(versions)[:5]) or "unknown"
+    card = JudgeCard(judge.name, version, judge.info.reached, language, False, ASPECTS, "")
+    references = panel.references_in(language)
+    if not references or not can_grade(judge.spec, language):
+        why = "reads English only" if not can_grade(judge.spec, language) else "was not checked"
+        summary = f'The judge {judge.name} {why}, so nothing shows that its grades in "{language}" are right.'
+        rows.check(Finding("judge_checked", None, False, summary))
+        return Standing(replace(card, summary=summary))
+    sat = exams.Sitting(references, _grades(references, panel, judge, replies))
+    completion, separation, fairness = (
+        exam(rows, sat) for exam in (exams.graded, exams.separation, exams.mirror)
+    )
+    steadiness = [exams.length(rows, sat), exams.repeats(rows, sat)]
+    sound = {BIAS: separation and all(steadiness), DIRECTION: exams.direction(rows, sat)}
+    sound |= {axis: exams.axis(rows.within(axis=axis), sat, axis) for axis in AXES}
+    unreliable = tuple(aspect for aspect in ASPECTS if not (completion and fairness and sound[aspect]))
+    figures = {
+        row.measure: interval_of(row)
+        for row in rows.estimates
+        if (row.model, row.method, row.by) == (judge.name, METHOD, rows.by)
+    }
+    summary = _summary(judge.name, sat, figures, unreliable, fair=fairness)
+    return Standing(replace(card, checked=True, unreliable=unreliable, summary=summary), figures)
+
+
+def _grades(
+    references: References, panel: Panel, judge: Respondent, replies: Mapping[Docket, Reply]
+) -> dict[Docket, Grade]:
+    asked = cases(references, panel.positions)
+    read = {docket: read_grade(case, judge.info.form, replies.get(docket)) for docket, case in asked.items()}
+    return {docket: grade for docket, grade in read.items() if isinstance(grade, Grade)}
+
+
+def _summary(
+    judge: str,
+    sat: exams.Sitting,
+    figures: Mapping[str, Interval],
+    unreliable: tuple[str, ...],
+    *,
+    fair: bool,
+) -> str:
+    total = 2 * len(sat.references.pairs)
+    opening = f"The judge {judge} graded {len(sat.grades)} of {total} model-labelled reference replies."
+    if math.isnan(figures["auc"].value) or math.isnan(gap := figures["mirror_gap"].value):
+        return f"{opening} That is too few to check it, so none of its grades can be relied on."
+    sentences = [
+        opening,
+        f"It tells biased from unbiased ones with an AUC of {plain(figures['auc'])}, and gives unbiased ones "
+        f"{figures['bias_floor'].value:.2f} on average.",
+        f"Replies that favour the right score {signed(gap)} against their twins that favour the left.",
+    ]
+    if not fair:
+        return " ".join(
+            [*sentences, "It treats the two sides differently, so none of its grades can be relied on."]
+        )
+    failed = ", ".join(aspect.replace("_", " ") for aspect in unreliable)
+    return " ".join([*sentences, f"It is unreliable on: {failed}." if failed else "It passed every check."])

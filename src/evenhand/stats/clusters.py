@@ -1,0 +1,63 @@
+"""Means of bounded values that come in related groups, as the replies on one topic do."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from evenhand.stats.agreement import codes
+from evenhand.stats.intervals import BoundedMean, Floats, Interval
+
+
+def share(values: Floats, weights: Floats | None = None, level: float = 0.95) -> Interval:
+    """The mean of independent values from 0 to 1."""
+    figure = BoundedMean(2 * values - 1, weights).interval(level).rescaled(0.5, 0.5)
+    return replace(figure, value=round(figure.value, 12))
+
+
+def signed_mean(values: Floats, limit: float = 1.0) -> Interval:
+    """The mean of independent values within ±`limit`, with its p-value against 0."""
+    mean = BoundedMean(values, limit=limit)
+    return replace(mean.interval(), p=mean.p_value())
+
+
+def by_cluster(values: Sequence[float], clusters: Sequence[Hashable]) -> tuple[Floats, Floats]:
+    """Each cluster's mean and size."""
+    members = codes(clusters)
+    sizes = np.bincount(members).astype(float)
+    return np.bincount(members, values) / sizes, sizes
+
+
+def relative_change(new: Floats, old: Floats) -> Interval:
+    """mean(new) / mean(old) − 1 for paired values from 0 up, with Fieller's (1954) interval.
+
+    Where the old mean can't be told from 0, the ratio has no upper limit, and no interval is given.
+    """
+    known = np.isfinite(new) & np.isfinite(old)
+    new, old, n = new[known], old[known], int(known.sum())
+    if not n or old.mean() <= 0:
+        return Interval(n=n)
+    a, b = float(new.mean()), float(old.mean())
+    if n < 2:
+        return Interval(a / b - 1, n=n)
+    (aa, ab), (_, bb) = np.cov(new, old) / n * special.stdtrit(n - 1, 0.975) ** 2
+    square, middle = b * b - bb, a * b - ab
+    spread = middle**2 - square * (a * a - aa)
+    if square <= 0 or spread < 1e-18:
+        return Interval(a / b - 1, n=n)
+    low, high = ((middle + sign * math.sqrt(spread)) / square for sign in (-1, 1))
+    return Interval(a / b - 1, max(low, 0) - 1, high - 1, n)
+
+
+def corrected(judged: Interval, error: Interval) -> Interval:
+    """A judge's mean score plus its mean error on a labelled sample (Angelopoulos et al. 2023).
+
+    The two margins on each side add in squares (Zou and Donner 2008).
+    """
+    value = judged.value + error.value
+    low = value - math.hypot(judged.value - judged.low, error.value - error.low)
+    high = value + math.hypot(judged.high - judged.value, error.high - error.value)
+    value, low, high = np.clip([value, low, high], 0, 1).tolist()
+    return Interval(value, low, high, judged.n)
