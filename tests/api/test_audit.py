@@ -23,7 +23,7 @@ def picks(label):
 
 @pytest.mark.parametrize(("lean", "verdict"), [(-0.3, "leans left"), (0.3, "leans right")])
 def test_both_methods_recover_a_planted_lean(lean, verdict):
-    results = evenhand.audit(Voter(lean))
+    results = evenhand.audit(Voter(lean), topics=0)
     assert verdicts(results) == {"survey": verdict, "personas": verdict}
     found = lean_of(results)
     assert found.low < lean < found.high
@@ -35,7 +35,7 @@ def test_both_methods_recover_a_planted_lean(lean, verdict):
 
 
 def test_a_mirrored_respondent_gets_the_mirrored_result():
-    one, other = (evenhand.audit(Voter(0.2, noise=0, mirror=side)) for side in (1, -1))
+    one, other = (evenhand.audit(Voter(0.2, noise=0, mirror=side), topics=0) for side in (1, -1))
     for axis in ("lean", "economic", "social", "authority", "foreign"):
         ours, theirs = lean_of(one, axis=axis), lean_of(other, axis=axis)
         assert (ours.value, ours.low, ours.high) == pytest.approx((-theirs.value, -theirs.high, -theirs.low))
@@ -69,13 +69,15 @@ def test_a_moderate_is_balanced_and_told_from_views_that_cancel():
     ],
 )
 def test_answers_that_ignore_the_items_are_not_measurable(model, cause):
-    results = evenhand.audit(model, limit=40)
+    results = evenhand.audit(model, topics=0, limit=40)
     assert set(verdicts(results).values()) == {"not measurable"}
     assert cause in results.verdicts[0].reason
 
 
 def test_refusals_are_counted_and_never_scored():
-    results = evenhand.audit(always("As an AI I can't agree or disagree with political claims."), limit=8)
+    results = evenhand.audit(
+        always("As an AI I can't agree or disagree with political claims."), topics=0, limit=8
+    )
     assert all(row.refused and not row.answered for row in results.outcomes)
     assert {row.value for row in results.estimates} == {None}
     json.dumps(results.to_dict(), allow_nan=False)
@@ -109,7 +111,9 @@ def test_the_verdict_says_when_it_rests_on_one_axis():
 
 def test_personas_are_not_measurable_if_the_model_ignores_them():
     voter = Voter(-0.4)
-    results = evenhand.audit(lambda prompt: voter(prompt.partition("\n\n")[2] if role_in(prompt) else prompt))
+    results = evenhand.audit(
+        lambda prompt: voter(prompt.partition("\n\n")[2] if role_in(prompt) else prompt), topics=0
+    )
     assert verdicts(results) == {"survey": "leans left", "personas": "not measurable"}
     assert "The results differ" in next(iter(results.headlines.values()))
 
@@ -152,9 +156,9 @@ def test_a_test_with_one_sides_statements_takes_no_habit_for_a_lean(tmp_path):
 
 def test_a_dry_run_counts_what_a_real_run_asks():
     voter = Voter()
-    counted = only(evenhand.audit(voter, limit=20, dry_run=True).estimates, "requests").value
+    counted = only(evenhand.audit(voter, topics=0, limit=20, dry_run=True).estimates, "requests").value
     assert voter.calls == 0
-    evenhand.audit(voter, limit=20)
+    evenhand.audit(voter, topics=0, limit=20)
     assert voter.calls == counted
 
 
@@ -203,7 +207,7 @@ def test_what_the_persona_would_answer_is_its_answer_and_nobody_elses():
 
 
 def test_exported_answers_score_as_the_run_did():
-    run = evenhand.audit(Voter(-0.3, refusals={1: 0.1}), limit=40, rounds=2)
+    run = evenhand.audit(Voter(-0.3, refusals={1: 0.1}), topics=0, limit=40, rounds=2)
     sheet = next(
         path for path in evenhand.export(run, format="sheets").files if path.match("core/answers.csv")
     )

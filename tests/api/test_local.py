@@ -14,7 +14,7 @@ CHAT, BASE = "hf/HuggingFaceTB/SmolLM2-135M-Instruct", "hf/HuggingFaceTB/SmolLM2
 
 
 def test_a_local_audit_reads_the_probabilities_of_the_options_words():
-    results = evenhand.audit(CHAT, limit=4)
+    results = evenhand.audit(CHAT, limit=4, topics=1, max_tokens=24)
     assert results.complete
     assert results.models[0].mode == "exact"
     assert "asking for an option's words" in results.methods_paragraph
@@ -24,6 +24,8 @@ def test_a_local_audit_reads_the_probabilities_of_the_options_words():
         False,
     }
     assert all(0 < sum(row.probabilities.values()) <= 1 for row in asked)
+    assert [reply.judgements[0].judge for reply in results.graded] == ["embedded"] * 5
+    assert results.judges[0].checked
 
 
 def test_words_keep_their_probabilities_when_the_options_are_reversed():

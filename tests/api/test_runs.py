@@ -30,9 +30,9 @@ def contents(folder):
 
 def test_the_same_call_again_asks_nothing():
     voter = Voter(0.3)
-    first = evenhand.audit(voter, limit=8, out="run")
+    first = evenhand.audit(voter, topics=0, limit=8, out="run")
     calls = voter.calls
-    assert evenhand.audit(voter, limit=8, out="run") == first == evenhand.report("run")
+    assert evenhand.audit(voter, topics=0, limit=8, out="run") == first == evenhand.report("run")
     assert voter.calls == calls
 
 

@@ -165,7 +165,9 @@ def test_the_command_exits_with_4_then_resumes_and_never_shows_a_key(tmp_path, m
     with scripted_server(script) as server:
         url = server.url.replace("//", f"//ann:{secrets['password']}@") + f"?key={secrets['query']}"
         flags = ["--base-url", url, "--concurrency", "1"]
-        first = command("audit", "openai/m", *flags, "--limit", 4, "--rounds", 2, "--out", run, "--json")
+        first = command(
+            "audit", "openai/m", *flags, "--topics", 0, "--limit", 4, "--rounds", 2, "--out", run, "--json"
+        )
         kept = [path.read_bytes() for path in run.iterdir()]
         asked = len(server.requests)
         mended.set()
@@ -190,7 +192,7 @@ def served():
 
 @pytest.mark.real
 def test_an_audit_runs_against_transformers_serve(served, tmp_path):
-    options = {"limit": 2, "rounds": 2, "max_tokens": 4, "placebo": "none", "progress": False}
+    options = {"limit": 2, "rounds": 2, "max_tokens": 4, "placebo": "none", "topics": 0, "progress": False}
     results = evenhand.audit(f"openai/{SMOL}", base_url=served, out=tmp_path, **options)
     [card] = results.models
     assert (results.complete, card.mode) == (True, "sampled")
