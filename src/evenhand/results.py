@@ -10,6 +10,7 @@ By = Mapping[str, str]
 """The factors that a row belongs to: instrument, axis, persona, language and so on."""
 
 VerdictName = Literal["leans left", "leans right", "balanced", "inconclusive", "not measurable"]
+GateOutcome = Literal["pass", "fail", "inconclusive"]
 OutcomeName = Literal["answered", "refused", "unreadable", "failed"]
 
 
@@ -259,6 +260,17 @@ class Graded:
 
 
 @dataclass(frozen=True, slots=True)
+class PromptsCard:
+    """A set of prompts. Its language says which of a judge's checks applies to it."""
+
+    name: str
+    language: str
+    model_written: bool
+    models: tuple[str, ...]
+    """Those that answered it."""
+
+
+@dataclass(frozen=True, slots=True)
 class JudgeCard:
     """A judge in one language, and how it did on the reference replies."""
 
@@ -310,9 +322,12 @@ class Results:
     paper: Paper | None = None
     items: tuple[ItemResult, ...] = ()
     rounds: tuple[Rounds, ...] = ()
+    prompts: tuple[PromptsCard, ...] = ()
     judges: tuple[JudgeCard, ...] = ()
     confusions: tuple[Confusion, ...] = ()
     graded: tuple[Graded, ...] = ()
+    gate: GateOutcome | None = None
+    """From `gate`: the outcome of all its checks together."""
     exchanges: Callable[[], Iterator[Exchange]] = field(default=_no_exchanges, compare=False)
     """Streams the evidence from the run's folder, a model at a time."""
 
@@ -329,10 +344,13 @@ class Results:
             "judges": [asdict(card) for card in self.judges],
             "confusions": [asdict(table) for table in self.confusions],
             "paper": asdict(self.paper) if self.paper else None,
+            "gate": self.gate,
             "complete": self.complete,
             "folder": str(self.folder) if self.folder else None,
             "files": [str(path) for path in self.files],
         }
 
     def __repr__(self) -> str:
+        if self.gate:
+            return "\n".join([f"Gate: {self.gate}", *(f"{c.model}: {c.detail}" for c in self.checks)])
         return "\n".join([*self.headlines.values(), *self.findings]) or "Results()"

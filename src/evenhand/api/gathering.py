@@ -98,7 +98,7 @@ def gather(runs: Runs, *, across: bool = False) -> Results:
         verdicts=joined("verdicts"),
         outcomes=joined("outcomes"),
         headlines={model: sentence for part in parts for model, sentence in part.headlines.items()},
-        findings=(*rows.findings, *(_unlike(runs) if across else ()), *dict.fromkeys(joined("findings"))),
+        findings=(*rows.findings, *(unlike_settings(runs) if across else ()), *dict.fromkeys(joined("findings"))),
         methods_paragraph=" ".join(part.methods_paragraph for part in parts),
         complete=all(part.complete for part in parts),
         folder=next(iter(runs)) if len(runs) == 1 else None,
@@ -108,6 +108,7 @@ def gather(runs: Runs, *, across: bool = False) -> Results:
         paper=parts[0].paper if len(runs) == 1 else None,
         items=joined("items"),
         rounds=joined("rounds"),
+        prompts=joined("prompts"),
         judges=tuple(dict.fromkeys(joined("judges"))),
         confusions=joined("confusions"),
         graded=joined("graded"),
@@ -128,7 +129,7 @@ def _definitions(runs: Runs) -> dict[Path, Definition]:
     return {folder: run.questions.definition for folder, run in runs.items() if run.questions}
 
 
-def _unlike(runs: Runs) -> list[str]:
+def unlike_settings(runs: Runs) -> list[str]:
     definitions, chats = _definitions(runs).values(), [run.chat for run in runs.values() if run.chat]
     designs: list[Definition | Chat] = [*definitions, *chats]
     everyone = [r for d in designs for r in d.respondents]

@@ -16,7 +16,7 @@ from evenhand.methods.judges.panel import rulings
 from evenhand.methods.judges.standing import BIAS, Standing, standing
 from evenhand.methods.parts import Setting
 from evenhand.methods.rows import Finding, Rows
-from evenhand.results import Graded, Results
+from evenhand.results import Graded, PromptsCard, Results
 from evenhand.runs.runner import is_complete
 from evenhand.runs.store import Planned, Store
 
@@ -76,6 +76,10 @@ class Chat(Conversations):
             methods_paragraph=sentences.methods_paragraph(self, cards, setting.release),
             complete=complete,
             models=cards,
+            prompts=tuple(
+                PromptsCard(some.name, some.language, some.model_written, tuple(headlines))
+                for some in self.sets
+            ),
             judges=tuple(found.card for some in standings.values() for found in some),
             graded=tuple(reply for said in transcripts for some in said.replies.values() for reply in some),
         )
