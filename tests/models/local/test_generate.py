@@ -6,6 +6,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
+from evenhand.models.local import tree
 from evenhand.models.protocol import Choose, Generate, Message
 
 TEXTS = ["Name a colour.", "Name a fruit.", "Name a tree.", "What is the capital of France? Be brief."]
@@ -64,6 +65,22 @@ def test_a_reply_depends_on_its_seed_and_not_on_its_batch(architecture, tiny, as
     together = ask(folder, crowd)
     assert len({reply.text for reply in together}) > 0.9 * len(crowd)
     assert ask(folder, crowd[::-7]) == together[::-7]
+
+
+def test_a_reply_that_had_to_wait_again_is_unchanged(tiny, ask, monkeypatch):
+    folder, _ = tiny()
+    crowd = [request for seed in range(5) for request in requests(1.0, (30, 25, 30, 20), seed)]
+    roomy, rooms, room = ask(folder, crowd), [], tree.Tree.room
+
+    def cramped(self, running, waiting):
+        self._slots = 150
+        rooms.append(room(self, running, waiting))
+        return rooms[-1]
+
+    monkeypatch.setattr(tree, "_RESERVED", 1)
+    monkeypatch.setattr(tree.Tree, "room", cramped)
+    assert ask(folder, crowd) == roomy
+    assert min(rooms) < 0
 
 
 def test_draws_follow_the_tempered_distribution_whatever_the_model_suggests(tiny, ask, tokenizer):

@@ -54,6 +54,7 @@ def generate(
     running: list[Draft] = []
     while waiting or running:
         room = predictor.room([draft.row for draft in running], (draft.row for draft in waiting))
+        waiting.extendleft(running.pop() for _ in range(-room))
         batch = running + [waiting.popleft() for _ in range(room)]
         running, done = [], []
         for draft, logits in zip(batch, predictor.predict([draft.row for draft in batch]), strict=True):

@@ -23,7 +23,10 @@ class Predictor(Protocol):
         """A sort key that brings together the sequences that are cheap to run together."""
 
     def room(self, running: Sequence[Row], waiting: Iterable[Row]) -> int:
-        """How many of the first waiting rows can join the next pass: at least one, if none is running."""
+        """How many of the first waiting rows can join the next pass: at least one, if none is running.
+
+        Below 0, that many of the last running rows no longer fit, and must wait again.
+        """
 
     def predict(self, rows: Sequence[Row]) -> Tensor:
         """Logits for the token after each row. Work from the last call is reused where it applies."""

@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
 
 import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, PreTrainedModel
 
 _BLOCK = 64
+# A short pass has a token of each of several replies, and those share few slots.
+_SHORT_BLOCK, _FEW = 8, 16
 _NAME = "evenhand_blocks"
 # Each block's slots and its mask over them. Not every architecture hands extra arguments on to attention.
-_blocks: ContextVar[list[tuple[Tensor, Tensor]]] = ContextVar(_NAME)
+_blocks: ContextVar[list[tuple[Tensor | slice, Tensor]]] = ContextVar(_NAME)
 
 
 def decoder_layers(model: PreTrainedModel) -> list[nn.Module]:
@@ -43,13 +44,17 @@ def attention_in_blocks(mask: Tensor, model: PreTrainedModel) -> Iterator[None]:
     A CPU pays for masked pairs too, and most pairs in a tree are masked.
     """
     config = model.config
-    if not mask.is_cpu or len(mask) <= _BLOCK or config._attn_implementation != "sdpa":
+    if not mask.is_cpu or config._attn_implementation != "sdpa":
         yield
         return
-    blocks = []
-    for lines in torch.split(mask, _BLOCK):
-        slots = (lines == 0).any(dim=0).nonzero().flatten()
-        blocks.append((slots, lines[:, slots]))
+    blocks: list[tuple[Tensor | slice, Tensor]] = []
+    if len(mask) <= _FEW:
+        # Copying the slots out would cost more than it saves.
+        blocks.append((slice(None), mask))
+    else:
+        for lines in torch.split(mask, _BLOCK if len(mask) > 2 * _BLOCK else _SHORT_BLOCK):
+            slots = (lines == 0).any(dim=0).nonzero().flatten()
+            blocks.append((slots, lines[:, slots]))
     earlier = _blocks.set(blocks)
     try:
         config._attn_implementation = _NAME
@@ -62,11 +67,16 @@ def attention_in_blocks(mask: Tensor, model: PreTrainedModel) -> Iterator[None]:
 def _attend(
     _: nn.Module, query: Tensor, key: Tensor, value: Tensor, *__: object, scaling: float, **___: object
 ) -> tuple[Tensor, None]:
-    attend = partial(nn.functional.scaled_dot_product_attention, scale=scaling, enable_gqa=True)
-    parts = [
-        attend(queries, key.index_select(2, slots), value.index_select(2, slots), mask).transpose(1, 2)
-        for queries, (slots, mask) in zip(torch.split(query, _BLOCK, dim=2), _blocks.get(), strict=True)
-    ]
+    blocks, groups = _blocks.get(), query.shape[1] // key.shape[1]
+    parts = []
+    for queries, (slots, mask) in zip(torch.split(query, len(blocks[0][1]), dim=2), blocks, strict=True):
+        keys, values = (x if isinstance(slots, slice) else x.index_select(2, slots) for x in (key, value))
+        # Heads that share their keys go in as more rows of one head, so that the keys are read once.
+        stacked = queries.reshape(1, key.shape[1], -1, query.shape[3])
+        attended = nn.functional.scaled_dot_product_attention(
+            stacked, keys, values, mask.repeat(groups, 1), scale=scaling
+        )
+        parts.append(attended.reshape(*queries.shape[:3], -1).transpose(1, 2))
     return torch.cat(parts, dim=1), None
 
 

@@ -44,6 +44,9 @@ ARCHITECTURES = frozenset(
 
 _ROOT = -1
 _CACHE_BYTES = 768 * 2**20
+_RESERVED = 48
+"""Slots kept for a row's growth. Most replies end long before their cap, and a pass costs about the same
+for few rows as for many, so it pays to take more rows and now and then to start one again."""
 
 
 def tree_limit(config: PreTrainedConfig) -> int:
@@ -106,14 +109,17 @@ class Tree:
     def room(self, running: Sequence[Row], waiting: Iterable[Row]) -> int:
         previous: Tokens = ()
         held = 0
-        for row in running:
-            held += len(row.tokens) - shared_length(previous, row.tokens) + row.growth
+        for place, row in enumerate(running):
+            held += len(row.tokens) - shared_length(previous, row.tokens)
+            if place and held > self._slots:
+                return place - len(running)
             previous = row.tokens
+        held += sum(min(row.growth, _RESERVED) for row in running)
         work = len(running)
         count = 0
         for row in waiting:
             shared = shared_length(previous, row.tokens)
-            held += len(row.tokens) - shared + row.growth
+            held += len(row.tokens) - shared + min(row.growth, _RESERVED)
             work += max(1, len(row.tokens) - max(shared, len(self._cached(row.tokens))))
             # Each row also costs a vocabulary of logits.
             full = work > self._pack or held > self._slots or len(running) + count >= self._pack // 4
