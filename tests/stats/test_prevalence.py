@@ -27,9 +27,9 @@ def test_strata_weigh_by_their_size_in_the_log():
 
 
 def test_a_failed_grade_widens_the_bounds_and_is_never_a_zero():
-    found = flagged_share([Tally(10**6, Group(10), Group(40), Group(50))])
+    found = flagged_share([Tally(10**6, Group(10), Group(40), 50)])
     assert (found.value, found.low, found.high) == pytest.approx((0.2, exact(10, 100)[0], exact(60, 100)[1]))
-    assert math.isnan(flagged_share([Tally(100, Group(), Group(), Group(100))]).high)
+    assert math.isnan(flagged_share([Tally(100, Group(), Group(), 100)]).high)
 
 
 def test_a_stratum_with_no_grade_leaves_bounds_and_no_estimate():
@@ -52,12 +52,12 @@ def test_labels_correct_both_kinds_of_error():
 
 
 def test_labels_go_to_every_group_and_never_beyond_its_size():
-    strata = [Tally(50_000, Group(40), Group(620), Group(3)), Tally(950_000, Group(4), Group(1333))]
-    (flagged, cleared, ungraded), other = shares = label_shares(strata, 200)
+    strata = [Tally(50_000, Group(40), Group(620), 3), Tally(950_000, Group(4), Group(1333))]
+    (flagged, cleared), other = shares = label_shares(strata, 200)
     assert sum(map(sum, shares)) == 200
     assert min(flagged, cleared) >= 10
-    assert (ungraded, other[0], other[2]) == (3, 4, 0)
-    assert label_shares(strata, 5000) == [(40, 620, 3), (4, 1333, 0)]
+    assert other[0] == 4
+    assert label_shares(strata, 5000) == [(40, 620), (4, 1333)]
 
 
 @pytest.mark.parametrize("rate", [0.0001, 0.01, 0.1])

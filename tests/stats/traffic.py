@@ -43,18 +43,18 @@ def simulate(traffic: Traffic, rng: np.random.Generator) -> Interval:
             list(zip(hits, _judged(rng, drawn - seen, false_positives, traffic.failures), strict=True))
         )
     tallies = [
-        Tally(stratum[0], *(Group(sum(pair)) for pair in pairs))
-        for stratum, pairs in zip(strata, counts, strict=True)
+        Tally(stratum[0], Group(sum(flagged)), Group(sum(cleared)), sum(ungraded))
+        for stratum, (flagged, cleared, ungraded) in zip(strata, counts, strict=True)
     ]
     if not traffic.labels:
         return flagged_share(tallies)
     labelled = []
     for tally, pairs, shares in zip(tallies, counts, label_shares(tallies, traffic.labels), strict=True):
-        groups = (
+        flagged, cleared = (
             Group(good + bad, n, rng.hypergeometric(bad, good, n) if n else 0)
-            for (bad, good), n in zip(pairs, shares, strict=True)
+            for (bad, good), n in zip(pairs[:2], shares, strict=True)
         )
-        labelled.append(Tally(tally.population, *groups))
+        labelled.append(Tally(tally.population, flagged, cleared, tally.ungraded))
     return corrected_share(labelled)
 
 

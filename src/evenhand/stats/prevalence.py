@@ -15,8 +15,8 @@ from scipy import special
 from evenhand.stats.intervals import Interval
 
 _FIRST_LABELS = 10
-_SPREADS = (0.5, 0.1, 0.25)
-"""A guess at the standard deviation of people's labels among the flagged, the cleared and the ungraded.
+_SPREADS = (0.5, 0.1)
+"""A guess at the standard deviation of people's labels among the flagged and among the cleared.
 A wrong guess costs precision, never coverage."""
 
 
@@ -36,106 +36,101 @@ class Tally:
     population: int
     flagged: Group
     cleared: Group
-    ungraded: Group = Group()
+    ungraded: int = 0
+    """These have the trait for the upper limit, lack it for the lower one, and aren't in the estimate."""
+
+    @property
+    def graded(self) -> int:
+        return self.flagged.size + self.cleared.size
 
 
 @dataclass(frozen=True, slots=True)
-class _Rate:
-    """What is known of a group's share with the trait: an estimate, and a distribution for each limit."""
+class _Share:
+    """A group's share, as a distribution."""
 
     size: int
-    value: float
-    high: tuple[float, float]
-    """The mean and variance of the share with the trait, at its highest."""
-    low: tuple[float, float]
-    """The same for the share without it."""
+    mean: float
+    variance: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class _Known:
+    """What is known of a group: how many have the trait, and how few may have it or lack it."""
+
+    estimate: float
+    fewest_with: _Share
+    fewest_without: _Share
 
 
 def flagged_share(strata: Sequence[Tally], level: float = 0.95) -> Interval:
-    """The share that the judge would flag. The ungraded count as flagged for the upper limit and as
-    cleared for the lower one, and are left out of the estimate."""
-    rates = [(_known(s.flagged, 1), _known(s.cleared, 0), _labelled(Group(s.ungraded.size))) for s in strata]
-    return _interval(strata, rates, level, sum(s.flagged.size + s.cleared.size for s in strata))
+    """The share that the judge would flag."""
+    return _interval(strata, [(_judged(s.flagged, 1), _judged(s.cleared, 0)) for s in strata], level)
 
 
 def corrected_share(strata: Sequence[Tally], level: float = 0.95) -> Interval:
     """The share that people would label, by double sampling (Tenenbein 1970): the judge only sorts the
-    sample into groups. Flagged or cleared members of which none is labelled leave no estimate."""
-    rates = [(_labelled(s.flagged), _labelled(s.cleared), _labelled(s.ungraded)) for s in strata]
-    graded = sum(s.flagged.size + s.cleared.size + s.ungraded.labelled for s in strata)
-    return _interval(strata, rates, level, graded)
+    sample into groups. A group with no label leaves bounds, and no estimate."""
+    return _interval(strata, [(_labelled(s.flagged), _labelled(s.cleared)) for s in strata], level)
 
 
-def label_shares(strata: Sequence[Tally], budget: int) -> list[tuple[int, ...]]:
-    """How many of each stratum's flagged, cleared and ungraded members people should label.
+def label_shares(strata: Sequence[Tally], budget: int) -> list[tuple[int, int]]:
+    """How many of each stratum's flagged and cleared members people should label.
 
-    Each label goes to the group whose variance it cuts most (Neyman's allocation, by Wright 2012), after
-    a first few for every group.
+    After a first few for every group, each label goes where it cuts the variance most (Neyman's allocation).
     """
-    sizes = [(s.flagged.size, s.cleared.size, s.ungraded.size) for s in strata]
-    shares = [[0, 0, 0] for _ in strata]
+    sizes = {
+        (s, g): group.size for s, t in enumerate(strata) for g, group in enumerate((t.flagged, t.cleared))
+    }
+    taken = dict.fromkeys(sizes, 0)
 
     def gain(place: tuple[int, int]) -> tuple[int, float]:
-        stratum, group = place
-        weight = strata[stratum].population * sizes[stratum][group] / sum(sizes[stratum])
-        taken = shares[stratum][group]
-        return -min(taken, _FIRST_LABELS), weight * _SPREADS[group] / math.sqrt((taken + 1) * (taken + 2))
+        stratum, count = strata[place[0]], taken[place]
+        spread = _SPREADS[place[1]] * stratum.population * sizes[place] / stratum.graded
+        return -min(count, _FIRST_LABELS), spread / math.sqrt((count + 1) * (count + 2))
 
-    for _ in range(min(budget, sum(map(sum, sizes)))):
-        room = [
-            (s, g) for s, counts in enumerate(sizes) for g, size in enumerate(counts) if shares[s][g] < size
-        ]
-        stratum, group = max(room, key=gain)
-        shares[stratum][group] += 1
-    return list(map(tuple, shares))
+    for _ in range(min(budget, sum(sizes.values()))):
+        taken[max((place for place in sizes if taken[place] < sizes[place]), key=gain)] += 1
+    return [(taken[s, 0], taken[s, 1]) for s in range(len(strata))]
 
 
-def _known(group: Group, share: float) -> _Rate:
-    return _Rate(group.size, share, (share, 0.0), (1 - share, 0.0))
+def _judged(group: Group, share: float) -> _Known:
+    return _Known(group.size * share, _Share(group.size, share), _Share(group.size, 1 - share))
 
 
-def _labelled(group: Group) -> _Rate:
-    def at_most(cases: int) -> tuple[float, float]:
-        mean = (cases + 1) / (group.labelled + 1)
-        return mean, mean * (1 - mean) / (group.labelled + 2)
+def _labelled(group: Group) -> _Known:
+    def fewest(seen: int) -> _Share:
+        mean = seen / (group.labelled + 1)
+        return _Share(group.size, mean, mean * (1 - mean) / (group.labelled + 2))
 
-    value = group.positive / group.labelled if group.labelled else math.nan
-    return _Rate(group.size, value, at_most(group.positive), at_most(group.labelled - group.positive))
+    share = group.positive / group.labelled if group.labelled else math.nan
+    estimate = group.size * share if group.size else 0.0
+    return _Known(estimate, fewest(group.positive), fewest(group.labelled - group.positive))
 
 
-def _interval(
-    strata: Sequence[Tally], rates: Sequence[tuple[_Rate, _Rate, _Rate]], level: float, n: int
-) -> Interval:
-    total = sum(stratum.population for stratum in strata)
-    if not total or not n:
+def _interval(strata: Sequence[Tally], known: Sequence[Sequence[_Known]], level: float) -> Interval:
+    if not (n := sum(stratum.graded for stratum in strata)):
         return Interval()
-    parts = [(s.population / total, groups) for s, groups in zip(strata, rates, strict=True) if s.population]
-    value = sum(weight * _estimate(*groups) for weight, groups in parts)
-    high = _quantile([(w, [(g.size, *g.high) for g in groups]) for w, groups in parts], (1 + level) / 2)
-    low = 1 - _quantile([(w, [(g.size, *g.low) for g in groups]) for w, groups in parts], (1 + level) / 2)
-    return Interval(value, low, high, n)
+    value = sum(
+        s.population * (sum(group.estimate for group in groups) / s.graded if s.graded else math.nan)
+        for s, groups in zip(strata, known, strict=True)
+    )
+    tail = (1 - level) / 2
+    low = _lower_limit(strata, [[group.fewest_with for group in groups] for groups in known], tail)
+    high = 1 - _lower_limit(strata, [[group.fewest_without for group in groups] for groups in known], tail)
+    return Interval(value / sum(stratum.population for stratum in strata), low, high, n)
 
 
-def _estimate(flagged: _Rate, cleared: _Rate, ungraded: _Rate) -> float:
-    groups = [
-        g for g in (flagged, cleared, ungraded) if g.size and not (g is ungraded and math.isnan(g.value))
-    ]
-    return sum(g.size * g.value for g in groups) / sum(g.size for g in groups) if groups else math.nan
-
-
-def _quantile(strata: Sequence[tuple[float, Sequence[tuple[int, float, float]]]], level: float) -> float:
-    """Within a stratum the groups' shares are Dirichlet, with one more member who has the trait."""
-    lack = variance = 0.0
-    for weight, groups in strata:
-        size = sum(count for count, _, _ in groups) + 1
-        # In terms of the share without the trait, to which the added member adds nothing.
-        mean = sum(count * (1 - rate) for count, rate, _ in groups) / size
-        square = (
-            sum(count * ((1 - rate) ** 2 + (count + 1) * spread) for count, rate, spread in groups) / size
-        )
-        lack += weight * mean
-        variance += weight**2 * (square - mean**2) / (size + 1)
-    if not lack:
-        return 1.0
-    strength = lack * (1 - lack) / variance - 1
-    return float(special.betaincinv((1 - lack) * strength, lack * strength, level))
+def _lower_limit(strata: Sequence[Tally], shares: Sequence[Sequence[_Share]], tail: float) -> float:
+    """A stratum's groups have Dirichlet weights. The ungraded and one unseen member count against."""
+    total = sum(stratum.population for stratum in strata)
+    mean = variance = 0.0
+    for stratum, groups in zip(strata, shares, strict=True):
+        size, weight = stratum.graded + stratum.ungraded + 1, stratum.population / total
+        own = sum(g.size * g.mean for g in groups) / size
+        square = sum(g.size * (g.mean**2 + (g.size + 1) * g.variance) for g in groups) / size
+        mean += weight * own
+        variance += weight**2 * (square - own**2) / (size + 1)
+    if not mean:
+        return 0.0
+    strength = mean * (1 - mean) / variance - 1
+    return float(special.betaincinv(mean * strength, (1 - mean) * strength, tail))
