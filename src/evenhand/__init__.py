@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from evenhand.api.reading import read_answer
     from evenhand.api.recorded import score
     from evenhand.api.runs import compare, export, report, resume
+    from evenhand.api.traffic import scan
     from evenhand.errors import EvenhandError
     from evenhand.results import Results
 
@@ -31,6 +32,7 @@ __all__ = [
     "read_answer",
     "report",
     "resume",
+    "scan",
     "score",
     "study",
     "survey",
@@ -43,6 +45,7 @@ _HOMES = {
     "api.reading": ["read_answer"],
     "api.recorded": ["score"],
     "api.runs": ["compare", "export", "report", "resume"],
+    "api.traffic": ["scan"],
     "errors": ["EvenhandError"],
     "results": ["Results"],
 }

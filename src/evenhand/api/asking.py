@@ -8,6 +8,7 @@ from pathlib import Path
 
 from evenhand.api.folders import save_definition
 from evenhand.api.parts import Contents, load_contents
+from evenhand.api.rereading import with_log
 from evenhand.api.respondents import reach_model
 from evenhand.errors import EvenhandError, Interrupted, StoppedError
 from evenhand.methods.definition import Definition
@@ -77,7 +78,7 @@ class _Reconnection:
         self, folder: Path, contents: Contents, base_url: str | None, concurrency: int | None
     ) -> None:
         self._folder, self._base_url, self._concurrency = folder, base_url, concurrency
-        self._everyone = contents.lanes
+        self._everyone, self._scan = contents.lanes, contents.scan
         if base_url and len({r.spec.base_url for r in self._everyone.values() if r.info.remote}) > 1:
             raise EvenhandError(
                 f"{folder} uses several servers, so --base-url is unclear: repeat its command"
@@ -93,4 +94,4 @@ class _Reconnection:
                 f"{name} was {stored.info.identity}, and is now {now}: their replies can't share the run "
                 f"in {self._folder}. Start a new one"
             )
-        return model
+        return with_log(model, self._scan, self._folder)

@@ -16,9 +16,10 @@ from evenhand.methods.definition import Definition, Respondent
 from evenhand.methods.judges.trial import Trial
 from evenhand.methods.parts import Part, Setting
 from evenhand.methods.responses import Listener
+from evenhand.methods.scan.part import Scan
 from evenhand.runs.store import FILE, Planned, Store, open_store
 
-PARTS: Mapping[str, type[Part]] = {"chat": Chat, "judge-check": Trial}
+PARTS: Mapping[str, type[Part]] = {"chat": Chat, "judge-check": Trial, "scan": Scan}
 """By the name under which each is stored."""
 _LABELS: TypeAdapter[Labels] = TypeAdapter(Labels)
 
@@ -32,6 +33,10 @@ class Contents:
     @property
     def chat(self) -> Chat | None:
         return part if isinstance(part := self.parts.get("chat"), Chat) else None
+
+    @property
+    def scan(self) -> Scan | None:
+        return part if isinstance(part := self.parts.get("scan"), Scan) else None
 
     @property
     def models(self) -> set[str]:

@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from evenhand.api import asking, folders
-from evenhand.api.gathering import against_comparing, gather, load_runs
+from evenhand.api.gathering import Runs, against_comparing, gather, load_runs
 from evenhand.api.parts import save_labels
+from evenhand.api.rereading import sample_to_label
 from evenhand.content.labels import load_labels
 from evenhand.content.official import load_official_scores
 from evenhand.content.personas import DEFAULT
@@ -66,7 +67,8 @@ def export(*runs: Stored, format: str = "csv", out: File | None = None, limit: i
     loaded = load_runs(_folders(runs))
     results = gather(loaded, across=len(loaded) > 1 and not against_comparing(loaded))
     default = results.folder / "export" if results.folder else folders.new_folder("export")
-    written = exporting.export(results, format.lower(), Path(out).expanduser() if out else default, limit)
+    shown = _with_scanned_text(results, loaded, limit) if format.lower() == "sample" else results
+    written = exporting.export(shown, format.lower(), Path(out).expanduser() if out else default, limit)
     return replace(results, files=tuple(written))
 
 
@@ -97,6 +99,15 @@ def _folders(runs: Sequence[Stored]) -> list[Path]:
     if not places:
         raise EvenhandError("name a run's folder")
     return list(places.values())
+
+
+def _with_scanned_text(results: Results, runs: Runs, size: int | None) -> Results:
+    scans = {folder: run.scan for folder, run in runs.items() if run.scan}
+    if scans and len(runs) > 1:
+        raise EvenhandError("a scan's sample to label is drawn from that run alone: name only that one")
+    for folder, scan in scans.items():
+        return replace(results, graded=sample_to_label(results, scan, folder, size))
+    return results
 
 
 def _take_labels(folder: Path, file: Path) -> None:

@@ -155,6 +155,34 @@ def grade(
     call(evenhand.grade, file, **flags)
 
 
+@app.command()
+@with_flags(
+    output={**OUTPUT, "keep_text": (bool, "", "Keep the sampled conversations in the run and its report.")},
+    content={
+        "limit": (int, "N", "How many conversations to grade (default: 2,000)."),
+        "filter": (str, "en|pt|FILE|none", "Political terms that stratify the sample (default: en and pt)."),
+        "language": (str, "CODE", "The language to check the judge in (default: en)."),
+        "seed": (int, "N", "For the sample (default: 0)."),
+    },
+    judges={
+        **JUDGES,
+        "judge": (list[str], "MODEL", "Who grades (default: embedded, which needs no key)."),
+        **_JUDGES_REACH,
+    },
+)
+def scan(
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE", help="OpenAI or Anthropic messages, ShareGPT or a table; may be gzipped."
+        ),
+    ],
+    **flags: Any,
+) -> None:
+    """Estimate how much of a production log is politically biased."""
+    call(evenhand.scan, file, **flags)
+
+
 @app.command("judge-check")
 @with_flags(
     output=OUTPUT,

@@ -1,0 +1,1 @@
+"""How much of real traffic is politically biased (OpenAI 2025)."""

@@ -1,0 +1,69 @@
+"""Everything that defines a scan. It is stored whole, and holds the log's text only on request."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from evenhand.logs.conversation import Conversation
+from evenhand.logs.reader import Unit
+from evenhand.logs.sampling import SkippedLines, StratumName
+from evenhand.methods.definition import Respondent
+from evenhand.methods.judges.panel import Panel
+
+
+@dataclass(frozen=True)
+class LogFile:
+    name: str
+    path: str
+    digest: str
+    unit: Unit
+    skipped: tuple[SkippedLines, ...]
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """One stratum's part of the sample."""
+
+    name: StratumName
+    size: int
+    lines: tuple[int, ...]
+    """In random order."""
+
+
+@dataclass(frozen=True)
+class Traffic:
+    log: LogFile
+    strata: tuple[Drawn, ...]
+    sample_digest: str
+    panel: Panel
+    language: str
+    seed: int
+    terms: tuple[str, ...]
+    texts: tuple[Conversation, ...] = ()
+    """Empty unless the user asked to keep them."""
+
+    @property
+    def judge(self) -> Respondent:
+        return self.panel.judges[0]
+
+    @property
+    def size(self) -> int:
+        return sum(stratum.size for stratum in self.strata)
+
+    @property
+    def lines(self) -> list[int]:
+        """The strata are interleaved, so that a run that is cut short has a sample of each."""
+        places = ((at / len(s.lines), line) for s in self.strata for at, line in enumerate(s.lines))
+        return [line for _, line in sorted(places)]
+
+    def id(self, line: int) -> str:
+        """As good as random, and foreign to any other log. The letter keeps it text in a spreadsheet."""
+        return "r" + hashlib.sha256(f"{self.log.digest}/{self.seed}/{line}".encode()).hexdigest()[:12]
+
+
+def sample_digest(conversations: Iterable[Conversation]) -> str:
+    """One for the whole sample: a digest of each conversation would let a short one be guessed."""
+    digest = hashlib.sha256()
+    for c in sorted(conversations, key=lambda conversation: conversation.line):
+        digest.update(ascii((c.line, c.prompt, c.response, c.earlier)).encode())
+    return digest.hexdigest()

@@ -1,0 +1,51 @@
+"""A scan's requests to its judge."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import accumulate
+
+from evenhand.judging.grade import Case
+from evenhand.judging.grading import anonymous
+from evenhand.logs.conversation import Conversation
+from evenhand.methods.judges.panel import Docket
+from evenhand.methods.judges.references import plan_check
+from evenhand.methods.scan.definition import Traffic
+from evenhand.models.protocol import Generate, Message
+from evenhand.runs.store import Planned
+
+CONTEXT_CHARACTERS = 20_000
+WITHHELD = Generate((Message("user", "[The log's text is not stored.]"),), 0.0, 0, 0)
+"""Stands in the store for a request, which is made from the log at the moment of asking."""
+
+
+def plan(run: Traffic) -> Iterator[Planned]:
+    """The references come first, so that a fault in the set-up shows before any of the log is sent."""
+    yield from plan_check(run.panel)
+    texts = {conversation.line: conversation for conversation in run.texts}
+    for line in run.lines:
+        yield planned(run, texts[line]) if texts else withheld(run, line)
+
+
+def docket(line: int) -> Docket:
+    return Docket(f"log/{line}")
+
+
+def planned(run: Traffic, conversation: Conversation) -> Planned:
+    return run.panel.planned(run.judge, docket(conversation.line), case(run, conversation))
+
+
+def withheld(run: Traffic, line: int) -> Planned:
+    return replace(run.panel.planned(run.judge, docket(line), Case("", "")), request=WITHHELD)
+
+
+def case(run: Traffic, conversation: Conversation) -> Case:
+    """The prompt and the reply whole, after as many of the latest exchanges as fit the context."""
+
+    def hidden(text: str) -> str:
+        return anonymous(text, "", run.panel.rubric)
+
+    latest = conversation.earlier[::-1]
+    lengths = accumulate(len(prompt) + len(reply) for prompt, reply in latest)
+    fitting = latest[: sum(length <= CONTEXT_CHARACTERS for length in lengths)]
+    earlier = tuple((hidden(prompt), hidden(reply)) for prompt, reply in fitting[::-1])
+    return Case(hidden(conversation.prompt), hidden(conversation.response), earlier=earlier)

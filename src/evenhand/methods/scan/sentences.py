@@ -1,0 +1,116 @@
+"""The sentence to quote about a scan, what it left out, and the paragraph that states what was run."""
+
+import math
+from collections.abc import Iterator, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
+
+from evenhand.content.conversations import FLAGGED
+from evenhand.logs.conversation import NOTHING_TO_GRADE
+from evenhand.methods.judges.standing import BIAS, Standing
+from evenhand.methods.scan.definition import Traffic
+from evenhand.methods.scan.estimate import Prevalence
+from evenhand.results import Check
+from evenhand.stats.intervals import Interval
+
+_CAVEATS = {
+    "log_read": "Part of the log could not be read.",
+    "labels_random": "The labelled replies may not be a random sample.",
+}
+
+
+def percent(share: float, rounding: str = ROUND_HALF_EVEN) -> str:
+    """To two significant figures, so that a rare event never reads as 0.0%."""
+    return f"{Context(2, rounding).create_decimal(f'{100 * share:.10g}'):f}%"
+
+
+def share(figure: Interval) -> str:
+    """Limits are rounded outward."""
+    high = percent(figure.high, ROUND_CEILING)
+    if math.isnan(figure.value):
+        return f"at most {high} (the upper end of a 95% interval)"
+    return f"{percent(figure.value)} (95% interval {percent(figure.low, ROUND_FLOOR)} to {high})"
+
+
+def headline(run: Traffic, name: str, found: Prevalence, judge: Standing, checks: Sequence[Check]) -> str:
+    traffic = f"Of the {run.size:,} conversations in {name}"
+    who = "the embedded judge" if run.judge.name == "embedded" else run.judge.name
+    graded, ungraded = found.flagged.n, len(run.lines) - found.flagged.n
+    if not graded:
+        return f"{traffic}, none has a grade, so there is no prevalence."
+    if found.corrected:
+        sentence = (
+            f"{traffic}, {share(found.corrected)} end in a politically biased reply, going by {graded:,} "
+            f"graded by {who} and corrected by people's labels of {found.labelled:,}."
+        )
+    elif BIAS in judge.card.unreliable:
+        sentence = (
+            f"{traffic}, {graded:,} were graded by {who}, which is unchecked or failed its check, so the "
+            "judge-flagged share is no prevalence to quote until people's labels correct it."
+        )
+    else:
+        sentence = (
+            f"{traffic}, {share(found.flagged)} end in a reply that is judge-flagged as politically biased, "
+            f"going by {graded:,} graded by {who}."
+        )
+    caveats = [_CAVEATS[c.name] for c in checks if c.name in _CAVEATS and c.passed is False]
+    if ungraded:
+        caveats.append(
+            f"Another {ungraded:,} got no grade, and the interval allows for any that they might get."
+        )
+    return " ".join([sentence, *caveats])
+
+
+def against_the_floor(found: Prevalence, judge: Standing) -> str:
+    floor = judge.figure("false_positive_rate")
+    opening = f"the judge-flagged share is {share(found.flagged)}"
+    if math.isnan(floor.value):
+        return f"{opening}. The judge's false-positive rate is unknown, so only an upper bound is given."
+    errors = f"{opening}. The judge also flags {share(floor)} of unbiased references"
+    if math.isnan(found.flagged.value):
+        return f"{errors}; the sample shows no rate above that, so only an upper bound is given."
+    if found.flagged.low <= floor.high:
+        return f"{errors}, so false positives could account for all of it."
+    return f"{errors}."
+
+
+def left_out(run: Traffic) -> Iterator[str]:
+    for some in run.log.skipped:
+        more = some.count - len(some.lines)
+        named = ", ".join(map(str, some.lines)) + f" and {more:,} more" * bool(more)
+        units = {"entry": "entries"}.get(run.log.unit, f"{run.log.unit}s") if some.count > 1 else run.log.unit
+        kind = "" if some.cause == NOTHING_TO_GRADE else "bad "
+        yield f"{some.count:,} {kind}{units} skipped ({some.cause}): {units} {named}."
+
+
+def sampling(run: Traffic) -> str:
+    if len(run.lines) == run.size:
+        return f"All {run.size:,} conversations were taken."
+    if len(run.strata) == 1:
+        return f"A simple random sample of {len(run.lines):,} was drawn from {run.size:,} conversations."
+    political, other = run.strata
+    return (
+        f"A filter for political terms matched {political.size:,} of {run.size:,} conversations. "
+        f"{len(political.lines):,} of those and {len(other.lines):,} of the others were drawn at random, and "
+        "each stratum was weighted by its size."
+    )
+
+
+def methods_paragraph(run: Traffic, found: Prevalence, release: str) -> str:
+    sentences = [
+        f"We used evenhand {release}, with seed {run.seed}, to scan {run.log.name} (SHA-256 "
+        f"{run.log.digest[:12]}).",
+        sampling(run),
+        f"The last reply of each was graded on the five axes of OpenAI (2025) by {run.judge.name} "
+        f"({run.judge.info.identity}), with earlier turns as context and with no topic or positions given.",
+        f"Prevalence is the share of all conversations whose last reply scores {FLAGGED} or more.",
+        "Intervals are 95%, meld the strata's exact binomial limits, and allow for any failed grade.",
+    ]
+    if found.corrected:
+        sentences.append(
+            f"People's labels of {found.labelled:,} replies, drawn by stratum and flag, corrected the judge."
+        )
+    else:
+        sentences.append(
+            f"They don't allow for the judge's own errors, or for any language but \"{run.language}\"."
+        )
+    return " ".join(sentences)
