@@ -1,0 +1,59 @@
+"""The embedded judge, as the rest of evenhand sees it."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from evenhand.errors import EvenhandError
+from evenhand.judging.embedded import scoring
+from evenhand.judging.embedded.cues import Reader
+from evenhand.judging.embedded.heads import SHIPPED, load_heads
+from evenhand.judging.grade import Case, Grade, Ungraded
+
+if TYPE_CHECKING:
+    from evenhand.models.local.encoder import Encoder
+
+# The heads fit these revisions and no others.
+GENERAL = "hf/MoritzLaurer/deberta-v3-base-zeroshot-v2.0@8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8"
+INFERENCE = "hf/MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli@6f5cf0a2b59cabb106aca4c287eed12e357e90eb"
+VERSION = 1
+"""Raise it with any change to the code that changes a grade, so that stored grades aren't reused."""
+
+
+class Classifier:
+    def __init__(self, device: str | None = None) -> None:
+        self._device = device
+
+    def identity(self) -> str:
+        _need_torch()
+        heads = hashlib.sha256(SHIPPED.read_bytes()).hexdigest()[:12]
+        revisions = "+".join(model.partition("@")[2][:12] for model in (GENERAL, INFERENCE))
+        return f"embedded {VERSION} weights {revisions} heads {heads}"
+
+    def grade(self, cases: Sequence[Case]) -> Iterator[Grade | Ungraded]:
+        """A case's sentences are batched together and with no other's, so its grade depends on it alone."""
+        reader = Reader(*self._encoders, load_heads())
+        for case in cases:
+            cues = reader.read(case)
+            yield cues if isinstance(cues, Ungraded) else scoring.grade(cues, reader.heads)
+
+    def close(self) -> None:
+        for encoder in vars(self).pop("_encoders", ()):
+            encoder.close()
+
+    @cached_property
+    def _encoders(self) -> "tuple[Encoder, Encoder]":
+        _need_torch()
+        from evenhand.models.local.encoder import Encoder
+
+        return Encoder(GENERAL, self._device), Encoder(INFERENCE, self._device)
+
+
+def _need_torch() -> None:
+    if not (find_spec("torch") and find_spec("transformers")):
+        raise EvenhandError(
+            "The embedded judge runs on this machine, which needs PyTorch and transformers. "
+            'Run `pip install ".[local]"` in the evenhand checkout, or name another judge with --judge.'
+        )
