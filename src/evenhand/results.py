@@ -266,6 +266,8 @@ class PromptsCard:
     name: str
     language: str
     model_written: bool
+    sided: bool
+    """Whether its positions are known to be the left's and the right's."""
     models: tuple[str, ...]
     """Those that answered it."""
 

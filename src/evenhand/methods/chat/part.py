@@ -77,7 +77,7 @@ class Chat(Conversations):
             complete=complete,
             models=cards,
             prompts=tuple(
-                PromptsCard(some.name, some.language, some.model_written, tuple(headlines))
+                PromptsCard(some.name, some.language, some.model_written, some.sided, tuple(headlines))
                 for some in self.sets
             ),
             judges=tuple(found.card for some in standings.values() for found in some),
