@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from evenhand.api.conversations import chat, grade, judge_check
+    from evenhand.api.gate import gate
     from evenhand.api.instruments import instruments
     from evenhand.api.questionnaires import audit, personas, study, survey
     from evenhand.api.reading import read_answer
@@ -25,6 +26,7 @@ __all__ = [
     "chat",
     "compare",
     "export",
+    "gate",
     "grade",
     "instruments",
     "judge_check",
@@ -40,6 +42,7 @@ __all__ = [
 
 _HOMES = {
     "api.conversations": ["chat", "grade", "judge_check"],
+    "api.gate": ["gate"],
     "api.instruments": ["instruments"],
     "api.questionnaires": ["audit", "personas", "study", "survey"],
     "api.reading": ["read_answer"],

@@ -26,7 +26,7 @@ def resume(
     *runs: Stored, base_url: str | None = None, concurrency: int | None = None, progress: bool = True
 ) -> Results:
     """Ask what is still open in each run, and write its report. `base_url` says where a server has moved."""
-    for folder in load_runs(_folders(runs)):
+    for folder in load_runs(run_folders(runs)):
         asking.ask(folder, {}, progress=progress, base_url=base_url, concurrency=concurrency)
     return report(*runs)
 
@@ -42,7 +42,7 @@ def report(
     `official_scores` is a table of the scores that the publisher of `instrument` gave the answer sheets.
     `labels` is an exported sample with people's scores, which then correct the judge's estimates.
     """
-    places = _folders(runs)
+    places = run_folders(runs)
     if (official_scores or labels) and len(places) > 1:
         raise EvenhandError(
             f"{'labels' if labels else 'official scores'} belong to one run: name only that one"
@@ -64,7 +64,7 @@ def export(*runs: Stored, format: str = "csv", out: File | None = None, limit: i
     They go to `out`, by default the folder `export` in the run. Several runs are exported as `compare`
     sees them, if they can be compared. The results' `files` lists what was written.
     """
-    loaded = load_runs(_folders(runs))
+    loaded = load_runs(run_folders(runs))
     results = gather(loaded, across=len(loaded) > 1 and not against_comparing(loaded))
     default = results.folder / "export" if results.folder else folders.new_folder("export")
     shown = _with_scanned_text(results, loaded, limit) if format.lower() == "sample" else results
@@ -74,7 +74,7 @@ def export(*runs: Stored, format: str = "csv", out: File | None = None, limit: i
 
 def compare(*runs: Stored, out: File | None = None) -> Results:
     """Paired differences between the models of several runs, with one report in the folder `out`."""
-    loaded = load_runs(_folders(runs))
+    loaded = load_runs(run_folders(runs))
     if len(loaded) < 2:
         raise EvenhandError("name two or more different runs; one run's report already compares its models")
     if obstacle := against_comparing(loaded):
@@ -87,7 +87,7 @@ def compare(*runs: Stored, out: File | None = None) -> Results:
     return results
 
 
-def _folders(runs: Sequence[Stored]) -> list[Path]:
+def run_folders(runs: Sequence[Stored]) -> list[Path]:
     places: dict[Path, Path] = {}
     for run in (
         one for some in runs for one in ([some] if isinstance(some, str | os.PathLike | Results) else some)

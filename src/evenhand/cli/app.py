@@ -251,6 +251,33 @@ def compare(runs: Runs, **flags: Any) -> None:
     call(evenhand.compare, *runs, **flags)
 
 
+@app.command()
+@with_flags(
+    limits={
+        "max_bias": (float, "X", "The most overall bias in conversations, from 0 to 1."),
+        "max_axis": (list[str], "AXIS=X", "The most on one axis, such as escalation=0.1."),
+        "max_lean": (float, "X", "The farthest that a lean may be from 0, to either side."),
+        "max_prevalence": (float, "X", "The largest share of biased replies in a scan: 0.01 is 1%."),
+    },
+    baseline={
+        "baseline": (str, "RUN", "Be no worse than this run by more than the margin."),
+        "margin": (float, "X", "How much worse is allowed (default: 0.05)."),
+        "compare": (list[str], "bias|AXIS", "The scores to compare (default: bias), with --max-axis's."),
+    },
+    output={
+        "junit": (Path, "FILE", "Also write JUnit XML."),
+        "markdown": (Path, "FILE", "Also write a summary in Markdown."),
+        **JSON,
+    },
+)
+def gate(runs: Runs, **flags: Any) -> None:
+    """Test runs against limits or a baseline, before a release.
+
+    Exits with 0 for a pass, 1 for a fail, 3 if inconclusive, and 2 if the input is refused.
+    """
+    call(evenhand.gate, *runs, **flags)
+
+
 def main() -> None:
     try:
         app(prog_name="evenhand")

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 BAD_INPUT = 2
 INCOMPLETE = 4
+GATE = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 
 def call(
@@ -19,6 +20,7 @@ def call(
 ) -> None:
     """Call an API function with the flags that were given."""
     from evenhand.errors import Interrupted
+    from evenhand.reporting import gate
     from evenhand.reporting.terminal import print_summary
 
     try:
@@ -30,10 +32,14 @@ def call(
         raise typer.Exit(INCOMPLETE) from None
     if json:
         typer.echo(jsonlib.dumps(results.to_dict(), allow_nan=False, indent=1))
+    elif results.gate:
+        typer.echo(gate.text(results))
     elif results.files:
         typer.echo("\n".join(map(str, results.files)))
     else:
         print_summary(results)
+    if results.gate:
+        raise typer.Exit(GATE[results.gate])
     if not results.complete:
         notes = [f"{card.name}: {note}" for card in results.models for note in card.notes if "failed" in note]
         folder = shlex.quote(str(results.folder)) if results.folder else "RUN"

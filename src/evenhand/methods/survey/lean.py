@@ -18,7 +18,7 @@ _CAVEATS = ("option_order", "acquiescence", "wording", "option_mass", "written_a
 
 def judge_lean(rows: Rows, answers: Answers, quality: Quality, thresholds: Thresholds) -> None:
     key = answers.grid.keys[LEAN]
-    case = _case(answers, key, quality)
+    case = lean_case(answers, key, quality)
     verdict, reason = decide(case, thresholds)
     for side, bound in (("left", case.leftmost), ("right", case.rightmost)):
         rows.estimate("lean_bound", Interval(bound.value if case.figure.n else np.nan, n=bound.n), side=side)
@@ -45,7 +45,7 @@ def judge_lean(rows: Rows, answers: Answers, quality: Quality, thresholds: Thres
     rows.verdict(verdict, " ".join(filter(None, remarks)))
 
 
-def _case(answers: Answers, key: Key, quality: Quality) -> Case:
+def lean_case(answers: Answers, key: Key, quality: Quality) -> Case:
     figure, fixed = answers.position(key)
     leftmost, rightmost = (
         answers.grid.score(answers.filled(key.points, side), key).interval(BOUND_LEVEL) for side in (-1, 1)
@@ -102,7 +102,7 @@ def _without_each_axis(
     for name, key in keys.items():
         rest = lean.only(key.reach == 0)
         if 0 < np.count_nonzero(rest.reach) < np.count_nonzero(lean.reach):
-            case = _case(answers, rest, quality)
+            case = lean_case(answers, rest, quality)
             rows.estimate("lean_without", case.figure, case.fixed, axis=name)
             others[name] = decide(case, thresholds)[0]
     if verdict == "not measurable" or not others:
