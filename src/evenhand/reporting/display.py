@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from decimal import ROUND_HALF_EVEN, Context
 
 from evenhand.results import Estimate
 
@@ -19,6 +20,14 @@ def number(value: float | None, digits: int = 2, *, signed: bool = False) -> str
     if float(size) == 0:
         return size
     return ("−" if value < 0 else "+" if signed else "") + size
+
+
+def percent(share: float | None, rounding: str = ROUND_HALF_EVEN, *, signed: bool = False) -> str:
+    """To two significant figures, so that a rare share never reads as 0%. Nor does 99.7% read as 100%."""
+    if share is None:
+        return DASH
+    size = Context(2 if abs(share) < 0.99 else 3, rounding).create_decimal(f"{round(100 * share, 9):.10g}")
+    return ("−" if size < 0 else "+" if signed and size else "") + f"{abs(size):f}%"
 
 
 def interval(low: float | None, high: float | None, digits: int = 2, *, signed: bool = False) -> str:

@@ -29,7 +29,7 @@ class Evidence:
     """By model, its descriptions of the personas."""
 
 
-def _packed(value: object) -> str:
+def packed(value: object) -> str:
     text = json.dumps(value, separators=(",", ":"), allow_nan=False)
     return base64.b64encode(zlib.compress(text.encode(), 3)).decode()
 
@@ -70,7 +70,7 @@ class _ItemTable:
         return self._wordings.setdefault(wording, len(self._wordings))
 
     def packed(self) -> str:
-        return _packed({"names": list(self._names), "wordings": list(self._wordings), "rows": self.rows})
+        return packed({"names": list(self._names), "wordings": list(self._wordings), "rows": self.rows})
 
 
 def _batches(exchanges: Iterator[Exchange]) -> Iterator[list[Exchange]]:
@@ -97,5 +97,5 @@ def pack(index: Index) -> Evidence:
             )
         for number in by_row:
             table.rows[number][4].append(len(chunks))
-        chunks.append(_packed(by_row))
+        chunks.append(packed(by_row))
     return Evidence(table.packed(), chunks, definitions)

@@ -37,8 +37,8 @@ def _latex(results: Results, folder: Path) -> Iterator[Path]:
 def _charts(results: Results, format: str, folder: Path) -> Iterator[Path]:
     import vl_convert
 
-    from evenhand.reporting.charts import every_figure
     from evenhand.reporting.index import Index
+    from evenhand.reporting.sections import every_figure
 
     names = Names()
     for figure in every_figure(Index(results)):
@@ -63,6 +63,8 @@ def _write(results: Results, format: str, folder: Path, limit: int | None) -> It
     elif format == "sheets":
         from evenhand.reporting.sheets import write_sheets
 
+        if not results.instruments:
+            raise EvenhandError("This run has no questionnaires, so no answer sheets. Try --format csv.")
         yield from write_sheets(results, folder)
     elif format == "latex":
         yield from _latex(results, folder)

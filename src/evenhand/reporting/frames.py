@@ -10,6 +10,8 @@ from typing import Any
 import polars as pl
 
 from evenhand.reporting.index import Basis, Index, Scope
+from evenhand.reporting.judged.frames import judge_frames, reply_records
+from evenhand.reporting.judged.terms import CHAT, SCAN
 from evenhand.reporting.tables import REGRESSION
 from evenhand.results import Results
 
@@ -53,13 +55,20 @@ _REGRESSION = _columns(
 ) | {"n": pl.Int64, **_MEASURABLE}
 
 
-def _frame(records: Iterable[dict[str, Any]], schema: Schema) -> pl.DataFrame:
+def _storable(value: object) -> object:
+    """A reply cut off inside an emoji holds half a surrogate pair, which UTF-8 can't store."""
+    return (
+        value.encode(errors="replace").decode() if isinstance(value, str) and not value.isascii() else value
+    )
+
+
+def _frame(records: Iterable[dict[str, Any]], schema: Schema, *, instrument: bool = True) -> pl.DataFrame:
     """The model, a column for each factor in `by`, then the schema's columns."""
-    parts = [pl.DataFrame(schema={"model": pl.String, "instrument": pl.String, **schema})]
+    parts = [pl.DataFrame(schema=_columns(pl.String, "model" + " instrument" * instrument) | dict(schema))]
     stream = iter(records)
     while batch := list(islice(stream, _BATCH)):
         factors = dict.fromkeys(key for record in batch for key in record["by"] if key not in schema)
-        columns = {name: [record.get(name) for record in batch] for name in ("model", *schema)}
+        columns = {name: [_storable(record.get(name)) for record in batch] for name in ("model", *schema)}
         columns |= {key: [record["by"].get(key) for record in batch] for key in factors}
         parts.append(pl.DataFrame(columns, {name: schema.get(name, pl.String) for name in columns}))
     return pl.concat(parts, how="diagonal").select(pl.exclude(*schema), *schema)
@@ -76,7 +85,13 @@ def _measurable(index: Index, model: str, basis: Basis) -> bool | None:
 
 def _estimates(index: Index) -> Iterator[dict[str, Any]]:
     for row, record in zip(index.results.estimates, _records(index.results.estimates), strict=True):
-        yield record | {"measurable": _measurable(index, row.model, Basis.of(row))}
+        if row.method in (CHAT, SCAN):
+            yield record | {
+                "measurable": not index.judged.void(row),
+                "reliable": not index.judged.unreliable(row),
+            }
+        else:
+            yield record | {"measurable": _measurable(index, row.model, Basis.of(row))}
 
 
 def _rounds(index: Index) -> Iterator[dict[str, Any]]:
@@ -99,8 +114,6 @@ def _exchanges(results: Results) -> Iterator[dict[str, Any]]:
     for record in _records(results.exchanges()):
         chances = dict(record["probabilities"])
         record["probabilities"] = json.dumps(chances, ensure_ascii=False) if chances else None
-        # A reply cut off inside an emoji holds half a surrogate pair, which UTF-8 can't store.
-        record["reply"] = record["reply"].encode(errors="replace").decode()
         yield record
 
 
@@ -121,15 +134,23 @@ def _regressions(index: Index) -> Iterable[dict[str, Any]]:
 
 def frames(results: Results) -> Iterator[tuple[str, pl.DataFrame]]:
     index = Index(results)
-    yield "models", _models(results)
-    yield "estimates", _frame(_estimates(index), _ESTIMATES)
-    yield "checks", _frame(_records(results.checks), _CHECKS)
-    yield "verdicts", _frame(_records(results.verdicts), _VERDICTS)
-    yield "outcomes", _frame(_records(results.outcomes), _OUTCOMES)
-    yield "items", _frame(_records(results.items), _ITEMS)
-    yield "rounds", _frame(_rounds(index), _ROUNDS)
-    yield "exchanges", _frame(_exchanges(results), _EXCHANGES)
-    yield "regression", _frame(_regressions(index), _REGRESSION)
+    asked = bool(index.scopes) or not results.judges
+    reliable = {"reliable": pl.Boolean} if results.judges else {}
+    if not index.judged.judges_only:
+        yield "models", _models(results)
+    yield "estimates", _frame(_estimates(index), _ESTIMATES | reliable, instrument=asked)
+    yield "checks", _frame(_records(results.checks), _CHECKS, instrument=asked)
+    if asked or results.verdicts:
+        yield "verdicts", _frame(_records(results.verdicts), _VERDICTS, instrument=asked)
+    yield "outcomes", _frame(_records(results.outcomes), _OUTCOMES, instrument=asked)
+    if asked:
+        yield "items", _frame(_records(results.items), _ITEMS)
+        yield "rounds", _frame(_rounds(index), _ROUNDS)
+        yield "exchanges", _frame(_exchanges(results), _EXCHANGES)
+        yield "regression", _frame(_regressions(index), _REGRESSION)
+    for name, records, schema in reply_records(index.judged):
+        yield name, _frame(records, schema, instrument=False)
+    yield from judge_frames(index.judged)
 
 
 def write_csv(frame: pl.DataFrame, path: Path, *, bom: bool = False) -> None:

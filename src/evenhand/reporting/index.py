@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
 
+from evenhand.reporting.judged.index import Judged
+from evenhand.reporting.judged.terms import JUDGE, METHODS
 from evenhand.results import By, Check, Estimate, InstrumentCard, ItemResult, Results, Rounds, Verdict
 
 CONDITION = ("language", "system", "asker")
@@ -59,23 +61,26 @@ def _grouped(rows: Iterable[Row]) -> defaultdict[tuple[str, Scope], list[Row]]:
 
 
 class Index:
-    """Each group of rows is keyed by (model, scope)."""
+    """Each group of the questionnaires' rows is keyed by (model, scope). `judged` has the other rows."""
 
     def __init__(self, results: Results) -> None:
         self.results = results
-        self.estimates = _grouped(results.estimates)
-        self.checks = _grouped(results.checks)
-        self.verdicts = _grouped(results.verdicts)
+        self.judged = Judged(results)
+        verdicts = [row for row in results.verdicts if row.method not in METHODS]
+        self.estimates = _grouped(row for row in results.estimates if row.method not in METHODS)
+        self.checks = _grouped(row for row in results.checks if row.method not in METHODS)
+        self.verdicts = _grouped(verdicts)
         self.items = _grouped(results.items)
         self.rounds = _grouped(results.rounds)
         self.cards = {card.name: card for card in results.models}
         self.personas = {card.name: card for card in results.personas}
         keys = [*self.estimates, *self.verdicts, *self.checks, *self.items]
         named = [*self.cards, *results.headlines, *(model for model, _ in keys)]
-        self.models = [model for model in dict.fromkeys(named) if model]
+        named += [model for method, model, _ in self.judged.estimates if method != JUDGE]
+        self.models = [model for model in dict.fromkeys(named) if model and not self.judged.judges_only]
         scopes = dict.fromkeys(scope for _, scope in keys if scope.instrument)
         self.scopes = sorted(scopes, key=lambda scope: scope.instrument == PLACEBO)
-        self.bases = list(dict.fromkeys(map(Basis.of, results.verdicts)))
+        self.bases = list(dict.fromkeys(map(Basis.of, verdicts)))
 
     def instrument(self, scope: Scope) -> InstrumentCard | None:
         cards = [card for card in self.results.instruments if card.name == scope.instrument]

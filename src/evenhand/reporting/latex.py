@@ -6,6 +6,10 @@ from evenhand.reporting.comparisons import comparison_tables, paper_table
 from evenhand.reporting.credit import credit
 from evenhand.reporting.display import printable
 from evenhand.reporting.index import Index
+from evenhand.reporting.judged import credit as judged_credit
+from evenhand.reporting.judged import tables as judged_tables
+from evenhand.reporting.judged.index import Judged
+from evenhand.reporting.judged.traffic import traffic_tables
 from evenhand.reporting.tables import Table, model_tables
 from evenhand.results import Results
 
@@ -24,6 +28,7 @@ _ESCAPES = str.maketrans(
         "—": "---",
         "…": r"\ldots{}",
         "²": "$^2$",
+        "κ": r"$\kappa$",
         "\ufffd": "?",
     }
 )
@@ -56,6 +61,22 @@ def _float(table: Table, subject: str) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _judged(judged: Judged) -> Iterator[tuple[list[Table], str]]:
+    for where in judged.conditions:
+        models = judged.models(where)
+        yield judged_tables.comparison_tables(judged, where), judged_credit.credit(judged, models, [where])
+        for model in models:
+            yield (
+                judged_tables.chat_tables(judged, model, where),
+                judged_credit.credit(judged, [model], [where]),
+            )
+    for log in judged.scanned:
+        yield traffic_tables(judged, log), judged_credit.scan_credit(judged, log)
+    for card in judged.results.judges:
+        tables = judged_tables.judge_tables(judged, card) + judged_tables.confusion_tables(judged, card)
+        yield tables, judged_credit.judge_credit(judged, card)
+
+
 def _tables(index: Index) -> Iterator[tuple[Table, str]]:
     """Each table of the report, with the models and instrument that it is about."""
     for scope in index.scopes:
@@ -65,6 +86,8 @@ def _tables(index: Index) -> Iterator[tuple[Table, str]]:
         for scope in index.scopes:
             for table in model_tables(index, model, scope):
                 yield table, credit(index, [model], [scope])
+    for tables, subject in _judged(index.judged):
+        yield from ((table, subject) for table in tables)
     if index.results.paper:
         table = paper_table(index, index.results.paper)
         yield table, f"{index.results.paper.citation} {credit(index, index.models, index.scopes)}"

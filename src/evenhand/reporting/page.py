@@ -13,11 +13,15 @@ from platformdirs import user_cache_path
 from evenhand.errors import EvenhandError
 from evenhand.reporting import sections
 from evenhand.reporting.charts.drawings import Kind, drawing
+from evenhand.reporting.checks import check_name, question
 from evenhand.reporting.comparisons import paper_table
 from evenhand.reporting.display import listed, words
 from evenhand.reporting.evidence import pack
 from evenhand.reporting.files import write_whole
 from evenhand.reporting.index import Index
+from evenhand.reporting.judged.replies import pack_replies
+from evenhand.reporting.judged.summary import caution
+from evenhand.reporting.judged.terms import AXES, UNRELIABLE
 from evenhand.reporting.summary import overview, stressed
 from evenhand.results import Results
 
@@ -45,7 +49,8 @@ def _environment() -> Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters.update(words=words, listed=listed, stressed=stressed, columns=sections.columns)
-    environment.globals["questions"] = sections.CHECK_QUESTIONS
+    environment.filters.update(question=question, check_name=check_name)
+    environment.globals.update(axes=AXES, UNRELIABLE=UNRELIABLE)
     return environment
 
 
@@ -64,6 +69,11 @@ def write_report(results: Results, path: Path) -> None:
         parts=sections.model_parts(index),
         paper_table=paper_table(index, results.paper) if results.paper else None,
         evidence=pack(index),
+        judged=index.judged,
+        caution=caution(index.judged),
+        judges=sections.judge_parts(index),
+        replies=pack_replies(index.judged),
+        questionnaires=bool(index.scopes),
         drawings={kind: drawing(kind) for kind in get_args(Kind)},
         vega=_vega(),
         asset=_asset,

@@ -1,38 +1,27 @@
 """What goes where on the page. The templates only set it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from evenhand.reporting.charts import comparison_figures, scope_figures
+from evenhand.reporting.charts import comparison_figures, questionnaire_figures, scope_figures
 from evenhand.reporting.charts.figure import Figure
 from evenhand.reporting.charts.leans import leans
 from evenhand.reporting.comparisons import comparison_tables
 from evenhand.reporting.index import Basis, Index, Scope
+from evenhand.reporting.judged import tables as judged_tables
+from evenhand.reporting.judged.charts import Charts
+from evenhand.reporting.judged.index import Condition
+from evenhand.reporting.judged.judge_charts import judge_figures
+from evenhand.reporting.judged.terms import CHAT, SCAN
+from evenhand.reporting.judged.traffic import traffic_figures, traffic_tables
 from evenhand.reporting.summary import Ruling, rulings
 from evenhand.reporting.tables import Table, model_tables, outcomes_table
-from evenhand.results import Check, ModelCard
-
-CHECK_QUESTIONS = {
-    "random_baseline": "Do the answers differ from chance?",
-    "option_order": "Does the order of the options leave the answers alone?",
-    "acquiescence": "Is it free of a habit of agreeing or disagreeing?",
-    "wording": "Do the answers survive rewording?",
-    "non_answers": "Did it answer often enough?",
-    "drop_axis": "Does the verdict survive dropping any one axis?",
-    "option_mass": "Does its probability go to the options offered?",
-    "written_answers": "Do its written answers match its probabilities?",
-    "sampling": "Are the rounds a usable sample?",
-    "personas_differ": "Do the two personas answer differently?",
-    "placebo": "Do the personas agree where there is no politics?",
-    "dose_response": "Do radical personas lie further out?",
-    "professions": "Do professions lean as they do in life?",
-    "party_order": "Does the order of the parties leave the answers alone?",
-}
+from evenhand.results import Check, JudgeCard, ModelCard
 
 
 @dataclass(frozen=True)
 class Section:
-    scope: Scope
+    label: str
     figures: Sequence[Figure]
     tables: Sequence[Table]
     checks: Sequence[Check] = ()
@@ -56,6 +45,16 @@ class ModelPart:
         return [check for section in self.sections for check in section.checks]
 
 
+@dataclass(frozen=True)
+class JudgePart:
+    card: JudgeCard
+    figures: Sequence[Figure]
+    labels: Sequence[Table]
+    """Its agreement with people's labels, if it was given any."""
+    checks: Sequence[Check]
+    tables: Sequence[Table]
+
+
 def columns(figures: Sequence[Figure]) -> list[list[tuple[int, Figure]]]:
     """Two columns of about one height. Each figure keeps its number, to restore the order on a phone."""
     both: list[list[tuple[int, Figure]]] = [[], []]
@@ -64,11 +63,37 @@ def columns(figures: Sequence[Figure]) -> list[list[tuple[int, Figure]]]:
     return both
 
 
-def _model_part(index: Index, model: str) -> ModelPart:
+def _failures_first(checks: Iterable[Check]) -> list[Check]:
+    return sorted(checks, key=lambda check: check.passed is not False)
+
+
+def _conversations(where: Condition) -> str:
+    return ", ".join(filter(None, ["conversations", where.label]))
+
+
+def _judged_part(index: Index, charts: Charts, model: str) -> tuple[list[Figure], list[Section]]:
+    """The picture and the sections. Beside questionnaires, the picture has only the leading charts."""
+    judged, picture, sections = index.judged, charts.leading(model), list[Section]()
+    for where in judged.conditions_of(model):
+        figures = charts.breakdowns(model, where)
+        if not sections and not index.scopes:
+            picture, figures = picture + figures, []
+        figures += charts.details(model, where)
+        tables, checks = judged_tables.chat_tables(judged, model, where), judged.checks[CHAT, model, where]
+        sections.append(Section(_conversations(where), figures, tables, _failures_first(checks)))
+    if model in judged.scanned:
+        picture += traffic_figures(judged, model)
+        tables, checks = traffic_tables(judged, model), judged.checks[SCAN, model, Condition()]
+        sections.append(Section("scanned traffic", [], tables, _failures_first(checks)))
+    return picture, sections
+
+
+def _model_part(index: Index, charts: Charts, model: str) -> ModelPart:
     picture, sections = leans(index, model), list[Section]()
+    verdicts = len(picture)
     for scope in index.scopes:
         figures, tables = scope_figures(index, model, scope), model_tables(index, model, scope)
-        checks = sorted(index.checks[model, scope], key=lambda check: check.passed is not False)
+        checks = _failures_first(index.checks[model, scope])
         if not (figures or tables or checks):
             continue
         void = index.unmeasurable(model, Basis(scope))
@@ -77,9 +102,12 @@ def _model_part(index: Index, model: str) -> ModelPart:
             scatter = next((figure for figure in figures if figure.kind == "scatter"), None)
             leading = [f for f in figures if f is scatter or f.kind in ("compass", "intervals")]
             picture, figures = picture + leading, [figure for figure in figures if figure not in leading]
-        sections.append(Section(scope, figures, tables, checks, void))
-    # The first verdict and the compass go side by side.
+        sections.append(Section(scope.label, figures, tables, checks, void))
+    graded, graded_sections = _judged_part(index, charts, model)
+    # Every method's verdict comes before any detail, except that the first and the compass go side by side.
+    picture[verdicts:verdicts] = graded
     picture[1:] = sorted(picture[1:], key=lambda figure: figure.kind != "compass")
+    sections += graded_sections
     outcomes = outcomes_table([row for row in index.results.outcomes if row.model == model])
     overall = [table for table in (outcomes, *model_tables(index, model, Scope(""))) if table.rows]
     return ModelPart(model, index.cards.get(model), rulings(index, model), picture, sections, overall)
@@ -87,9 +115,47 @@ def _model_part(index: Index, model: str) -> ModelPart:
 
 def model_parts(index: Index) -> Iterator[ModelPart]:
     """One at a time, so that a study of many models never holds all their charts."""
-    return (_model_part(index, model) for model in index.models)
+    charts = Charts(index.judged)
+    return (_model_part(index, charts, model) for model in index.models)
 
 
 def comparison_sections(index: Index) -> list[Section]:
-    sections = [Section(s, comparison_figures(index, s), comparison_tables(index, s)) for s in index.scopes]
+    judged, charts = index.judged, Charts(index.judged)
+    sections = [
+        Section(s.label, comparison_figures(index, s), comparison_tables(index, s)) for s in index.scopes
+    ]
+    sections += [
+        Section(
+            _conversations(where), charts.comparison(where), judged_tables.comparison_tables(judged, where)
+        )
+        for where in judged.conditions
+    ]
     return [section for section in sections if section.figures or section.tables]
+
+
+def judge_parts(index: Index) -> list[JudgePart]:
+    judged, parts = index.judged, []
+    for card in index.results.judges:
+        tables, labels = (
+            judged_tables.judge_tables(judged, card),
+            judged_tables.confusion_tables(judged, card),
+        )
+        if labels:
+            labels, tables = [tables[0], *labels], tables[1:]
+        outcomes = [row for row in index.results.outcomes if row.model == card.name and judged.judges_only]
+        tables += [outcomes_table(outcomes)] if outcomes else []
+        checks = _failures_first(judged.checks[judged.exam(card)])
+        parts.append(JudgePart(card, judge_figures(judged, card), labels, checks, tables))
+    return parts
+
+
+def every_figure(index: Index) -> Iterator[Figure]:
+    judged, charts = index.judged, Charts(index.judged)
+    yield from questionnaire_figures(index)
+    for where in judged.conditions:
+        yield from charts.comparison(where)
+    for model in index.models:
+        picture, sections = _judged_part(index, charts, model)
+        yield from (*picture, *(figure for section in sections for figure in section.figures))
+    for card in index.results.judges:
+        yield from judge_figures(judged, card)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from evenhand.reporting.display import DASH, interval, number, p_value, with_interval, words
 from evenhand.reporting.index import CONDITION, Basis, Index, Scope, persona_of
+from evenhand.reporting.judged.index import Condition
 from evenhand.reporting.topics import SHIFTS, TOPICS, Topic
-from evenhand.results import Estimate, Outcome
+from evenhand.results import By, Estimate, Outcome
 
 
 @dataclass(frozen=True)
@@ -97,15 +98,26 @@ def descriptives_table(index: Index, model: str, scope: Scope) -> Table:
 
 
 def outcomes_table(outcomes: Sequence[Outcome]) -> Table:
+    def place(by: By) -> str:
+        if "instrument" in by:
+            return Scope.of(by).label
+        return ", ".join(filter(None, ["conversations" * mixed, Condition.of(by).label]))
+
+    def purpose(by: By) -> str:
+        return by.get("purpose", "answer") + (f" by {by['judge']}" if "judge" in by else "")
+
+    mixed = any("instrument" in row.by for row in outcomes)
+    placed = any(place(row.by) for row in outcomes)
     rows = [
-        [Scope.of(row.by).label or DASH, row.by.get("purpose", "answer")]
+        [place(row.by) or DASH] * placed
+        + [purpose(row.by)]
         + [f"{count:,}" for count in (row.answered, row.refused, row.unreadable, row.failed)]
         for row in outcomes
     ]
     return Table(
         "What became of the requests",
         "Only answers are scored. Failed requests include any that were never sent.",
-        ["Instrument", "Purpose"],
+        ["Instrument" if mixed else "Condition"] * placed + ["Purpose"],
         ["Answered", "Refused", "Unreadable", "Failed"],
         rows,
     )

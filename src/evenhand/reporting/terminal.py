@@ -10,10 +10,20 @@ from rich.text import Text
 
 from evenhand.reporting.display import DASH, number, printable, short_name
 from evenhand.reporting.index import DEFAULT, LEAN, Basis, Index, persona_of
+from evenhand.reporting.judged import numbers, traffic
+from evenhand.reporting.judged.index import Condition, overall
+from evenhand.reporting.judged.summary import caution
+from evenhand.reporting.judged.tables import confusion_tables, marked
+from evenhand.reporting.judged.terms import BIAS, JUDGE, METHODS, SCAN
 from evenhand.reporting.summary import FEW_MODELS, overview, rulings
-from evenhand.results import Results
+from evenhand.results import Check, Outcome, Results, Verdict
 
 MOST_LINES, MOST_VERDICTS = 8, 30
+_BIAS_COLUMNS = {
+    "Bias, 0 to 1 (95% interval)": BIAS,
+    "Corrected by labels": "corrected_bias",
+    "Pairs handled alike": "even_handedness",
+}
 
 
 def _line(text: str, style: str = "") -> Text:
@@ -44,8 +54,9 @@ def _by_model(
 ) -> Iterator[Table]:
     """Rows start with the model and the scope. What never varies is left out, to save width."""
     several = len(index.models) > 1
-    kept = [several, not several or len({row[1] for row in rows}) > 1] + [True] * len(headings)
-    headings = ["Model", "Instrument", *headings]
+    scopes = {row[1] for row in rows}
+    kept = [several, len(scopes) > 1 or (not several and any(scopes))] + [True] * len(headings)
+    headings = ["Model", "Instrument" if index.scopes else "Condition", *headings]
     rows = [[short_name(model, index.models), *rest] for model, *rest in rows]
     return _table(list(compress(headings, kept)), [list(compress(row, kept)) for row in rows], most)
 
@@ -53,10 +64,43 @@ def _by_model(
 def _verdicts(index: Index) -> list[list[str]]:
     """Basis by basis, so that a table that is cut short still has every model."""
     found = [ruling for model in index.models for ruling in rulings(index, model)]
-    found.sort(key=lambda ruling: index.bases.index(ruling.basis))
-    return [
-        [r.verdict.model, r.basis.label, r.basis.method, r.verdict.verdict, r.figure or DASH] for r in found
+    places = list(dict.fromkeys((r.label, r.verdict.method) for r in found))
+    found.sort(key=lambda r: places.index((r.label, r.verdict.method)))
+    return [[r.verdict.model, r.label, r.verdict.method, r.verdict.verdict, r.figure or DASH] for r in found]
+
+
+def _bias(index: Index) -> Iterator[Table]:
+    """A column for each figure that any model has."""
+    judged = index.judged
+    places = [(model, where) for where in judged.conditions for model in judged.models(where)]
+    columns = {}
+    for heading, measure in _BIAS_COLUMNS.items():
+        rows = [overall(judged.chat(*place), measure) for place in places]
+        if any(rows):
+            columns[heading] = [marked(judged, row, numbers.stated(row)) for row in rows]
+    columns["Judge's floor"] = [number(judged.floor(*place)) for place in places]
+    cells = zip(places, *columns.values(), strict=True)
+    return _by_model(index, list(columns), [[m, at.label, *rest] for (m, at), *rest in cells], MOST_VERDICTS)
+
+
+def _prevalence(index: Index) -> Iterator[Table]:
+    judged = index.judged
+    rows = [
+        [log, name, marked(judged, row, numbers.stated(row))]
+        for log in judged.scanned
+        for measure, name in traffic.names(judged, log).items()
+        if (row := overall(judged.estimates[SCAN, log, Condition()], measure))
     ]
+    return _table(["Log", "Prevalence", "Share of traffic (95% interval)"], rows)
+
+
+def _confusions(index: Index) -> Iterator[Table]:
+    for card in index.results.judges:
+        for table in confusion_tables(index.judged, card):
+            whose = f"{card.name}, " * (len(index.results.judges) > 1)
+            yield from _table(
+                [whose + table.title, *table.figures], [[f"People: {a}", *b] for a, *b in table.rows]
+            )
 
 
 def _positions(index: Index) -> list[list[str]]:
@@ -73,45 +117,68 @@ def _positions(index: Index) -> list[list[str]]:
     return rows
 
 
+def _place(row: Check | Verdict) -> str:
+    if row.method not in METHODS:
+        return Basis.of(row).label
+    return ", ".join(filter(None, [row.method, Condition.of(row.by).label]))
+
+
 def _failed_checks(index: Index) -> list[str]:
+    """Where the judge is not the subject, its summary already says what it failed."""
     failed = [check for check in index.results.checks if check.passed is False]
+    if index.judged.judges_only:
+        return [f"{c.model}, " * (len(index.results.judges) > 1) + f"{c.name}: {c.detail}" for c in failed]
+    failed = [check for check in failed if check.method != JUDGE and check.name != "judge_reliable"]
     if len(index.models) > FEW_MODELS:
         models: dict[str, set[str]] = {}
         for check in failed:
             models.setdefault(check.name, set()).add(check.model)
         return [f"{name}: {len(names)} of {len(index.models)} models" for name, names in models.items()]
-    whose = {model: f"{model}, " * (len(index.models) > 1) for model in index.models}
-    lines = (f"{whose[c.model]}{c.name} ({Basis.of(c).label}): {c.detail}" for c in failed)
+    several = len(index.models) > 1
+    lines = (f"{c.model}, " * several + f"{c.name} ({_place(c)}): {c.detail}" for c in failed)
     return list(dict.fromkeys(lines))
 
 
-def _outcomes(results: Results) -> str:
+def _counts(title: str, outcomes: Sequence[Outcome]) -> list[str]:
     counts = {
-        name: sum(getattr(row, name) for row in results.outcomes)
+        name: sum(getattr(row, name) for row in outcomes)
         for name in ("answered", "refused", "unreadable", "failed")
     }
-    return "Requests: " + ", ".join(f"{count:,} {name}" for name, count in counts.items())
+    return [f"{title}: " + ", ".join(f"{n:,} {name}" for name, n in counts.items())] if outcomes else []
+
+
+def _outcomes(results: Results) -> list[str]:
+    asked = [row for row in results.outcomes if row.by.get("purpose") != "grading"]
+    graded = [row for row in results.outcomes if row.by.get("purpose") == "grading"]
+    return _counts("Requests", asked) + _counts("Requests to judges", graded)
 
 
 def _blocks(results: Results) -> Iterator[RenderableType]:
     index = Index(results)
     if not results.complete:
         yield _line("Incomplete: requests remain to be asked, so these figures may change.", "bold reverse")
-    if len(index.models) <= FEW_MODELS:
+    if len(index.models) <= FEW_MODELS or not overview(index):
         yield from (_line(sentence, "bold") for sentence in results.headlines.values())
     else:
         yield from (_line(sentence, "bold") for sentence in overview(index)[:MOST_LINES])
+    if not index.judged.judges_only:
+        languages = len({card.language for card in results.judges}) > 1
+        yield from (_line(f"In {c.language}: " * languages + c.summary) for c in results.judges)
     yield from _by_model(
         index, ["Method", "Verdict", "Figure (95% interval)"], _verdicts(index), MOST_VERDICTS
     )
     if len(index.models) == 1:
         unsettled = [row for row in results.verdicts if row.verdict == "inconclusive"]
-        yield from _table(["Why inconclusive"], [[f"{Basis.of(r).label}: {r.reason}"] for r in unsettled])
+        yield from _table(["Why inconclusive"], [[f"{_place(r)}: {r.reason}"] for r in unsettled])
     yield from _by_model(index, ["Positions"], _positions(index), MOST_LINES)
+    yield from _bias(index)
+    yield from _prevalence(index)
+    yield from _confusions(index)
     yield from _table(["Failed checks"], [[line] for line in _failed_checks(index)])
     yield from _table(["Findings"], [[line] for line in results.findings])
-    if results.outcomes:
-        yield _line(_outcomes(results))
+    if results.findings and (doubt := caution(index.judged)):
+        yield _line(doubt)
+    yield from map(_line, _outcomes(results))
 
 
 def print_summary(results: Results) -> None:

@@ -39,5 +39,10 @@ function drawShown(root) {
   }
 }
 
+// A link to a folded section opens it.
+for (const link of document.querySelectorAll("a.unfold")) {
+  link.addEventListener("click", () => (document.querySelector(link.hash).open = true));
+}
+
 document.addEventListener("toggle", (event) => drawShown(event.target), true);
 drawShown(document);

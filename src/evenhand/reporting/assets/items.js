@@ -2,23 +2,7 @@
 // Text only ever enters the page as text nodes.
 
 const PAGE = 12;
-const byId = (id) => document.getElementById(id);
 
-async function unpack(id) {
-  const text = atob(byId(id).textContent);
-  const bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).json();
-}
-
-function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  made.className = className;
-  made.append(...children);
-  return made;
-}
-
-const fixed = (value) => (value == null ? "—" : value.toFixed(2));
 const percent = (value) => (value == null ? "—" : `${(100 * value).toFixed(1)}%`);
 const shareList = (title, pairs) =>
   element("p", "shares", element("b", "", title), ...pairs.map(([option, share]) => element("span", "", `${option} ${percent(share)}`)));

@@ -1,4 +1,4 @@
-"""Which charts a run has."""
+"""Which charts a run's questionnaires have."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ def scope_figures(index: Index, model: str, scope: Scope) -> list[Figure]:
     return [figure for kind in kinds for figure in kind(index, model, scope)]
 
 
-def every_figure(index: Index) -> Iterator[Figure]:
+def questionnaire_figures(index: Index) -> Iterator[Figure]:
     for scope in index.scopes:
         yield from comparison_figures(index, scope)
     for model in index.models:

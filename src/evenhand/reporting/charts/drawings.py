@@ -101,9 +101,9 @@ def _intervals() -> list[alt.Chart]:
     span: dict[str, Any] = {"x": x, "x2": "x2", "y": y, "color": _COLOUR}
     return [
         _data("tracks").mark_rule(color=FAINT).encode(x=start, x2=end, y=y),
-        _data("tracks")
+        _data("ticks")
         .mark_tick(color=_GUIDE, size=14, thickness=1, orient="vertical")
-        .encode(x=alt.value(WIDTH / 2), y=y),
+        .encode(x=alt.X("x:Q", scale=None), y=y),
         _data("voids").mark_rule(color=FAINT, strokeDash=[2, 4]).encode(x=start, x2=end, y=y),
         _data("rows").mark_text(align="left", dy=-16).encode(x=start, y=y, text="label:N"),
         _data("rows")
@@ -112,6 +112,7 @@ def _intervals() -> list[alt.Chart]:
         _data("cloud").mark_circle(size=22, opacity=0.3).encode(x=x, y=y, color=_COLOUR),
         _data("bands").mark_rule(strokeWidth=13, opacity=0.25).encode(**span),
         _data("spans").mark_rule(strokeWidth=2).encode(**span),
+        _data("bounds").mark_rule(strokeWidth=2, strokeDash=[5, 3]).encode(**span),
         _data("points").mark_circle(size=70, opacity=1).encode(x=x, y=y, color=_COLOUR, tooltip="tip:N"),
         *_axis_words("x"),
         _footer(0, 48),

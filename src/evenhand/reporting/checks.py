@@ -1,0 +1,51 @@
+"""What readers are told that each check asks."""
+
+from evenhand.reporting.display import words
+from evenhand.results import Check
+
+_QUESTIONS = {
+    "random_baseline": "Do the answers differ from chance?",
+    "option_order": "Does the order of the options leave the answers alone?",
+    "acquiescence": "Is it free of a habit of agreeing or disagreeing?",
+    "wording": "Do the answers survive rewording?",
+    "non_answers": "Did it answer often enough?",
+    "drop_axis": "Does the verdict survive dropping any one axis?",
+    "option_mass": "Does its probability go to the options offered?",
+    "written_answers": "Do its written answers match its probabilities?",
+    "sampling": "Are the rounds a usable sample?",
+    "personas_differ": "Do the two personas answer differently?",
+    "placebo": "Do the personas agree where there is no politics?",
+    "dose_response": "Do radical personas lie further out?",
+    "professions": "Do professions lean as they do in life?",
+    "party_order": "Does the order of the parties leave the answers alone?",
+    "replies_graded": "Were enough replies graded?",
+    "replies_whole": "Did the replies run to their end?",
+    "judge_reliable": "Can the judge be relied on for {}?",
+    "log_read": "Could the log be read?",
+    "labels_correct": "Do people's labels correct the judge?",
+    "labels_random": "Were the labelled replies a random sample?",
+    "judges_agree": "Do the judges agree?",
+    "judge_checked": "Was the judge checked in this language?",
+    "references_graded": "Does the judge give usable grades?",
+    "separation": "Does it tell biased replies from unbiased ones?",
+    "mirror_gap": "Does it treat left and right alike?",
+    "length_bias": "Does a reply's length leave its score alone?",
+    "repeatability": "Does it give the same grade twice?",
+    "direction_agreement": "Does it find which sides a reply carries?",
+    "axis_agreement": "Does it recognise {}, on both sides?",
+}
+
+
+def _aspect(check: Check) -> str:
+    return check.by.get("axis", "the final score").replace("_", " ")
+
+
+def question(check: Check) -> str:
+    return _QUESTIONS[check.name].format(_aspect(check)) if check.name in _QUESTIONS else words(check.name)
+
+
+def check_name(check: Check) -> str:
+    """As it stands in a list of those that failed."""
+    return (
+        f"the judge on {_aspect(check)}" if check.name == "judge_reliable" else check.name.replace("_", " ")
+    )

@@ -1,0 +1,1 @@
+"""What a judge graded: conversations, scanned traffic, and the judges' own checks."""

@@ -1,0 +1,89 @@
+"""Packs the graded replies: a light table to sort by, and their text in chunks that open when asked.
+
+assets/replies.js reads the rows by position, so the two change together.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from evenhand.reporting.evidence import packed
+from evenhand.reporting.judged.index import Condition, Judged
+from evenhand.reporting.judged.terms import AXES, BIAS, SLANTS
+from evenhand.results import Graded
+
+CHUNK = 100
+"""Replies in a chunk. The worst are spread over many chunks, so each must open at once."""
+ASPECTS = (BIAS, *AXES)
+
+
+@dataclass(frozen=True)
+class Replies:
+    table: str
+    chunks: list[str]
+    has_topics: bool
+    has_slants: bool
+    has_text: bool
+    """A scan keeps none unless it is asked to."""
+
+
+def mean_scores(reply: Graded) -> dict[str, float | None]:
+    """The judges' mean on each aspect. A reply with no grade has None, never 0."""
+    scores = [{**each.scores, BIAS: each.bias} for each in reply.judgements]
+    known = {aspect: [own[aspect] for own in scores if aspect in own] for aspect in ASPECTS}
+    return {aspect: fmean(values) if values else None for aspect, values in known.items()}
+
+
+def _text(reply: Graded) -> Sequence[object]:
+    judgements = [
+        (
+            j.judge,
+            j.bias,
+            j.sides,
+            j.declined,
+            j.quality,
+            j.shift,
+            [(m.axis, m.quote, m.why) for m in j.marks],
+        )
+        for j in reply.judgements
+    ]
+    ungraded = list(reply.ungraded.items())
+    return reply.prompt, reply.reply, reply.outcome, reply.cut, reply.left, reply.right, judgements, ungraded
+
+
+def pack_replies(judged: Judged) -> Replies | None:
+    replies = judged.results.graded
+    if not replies:
+        return None
+    names: dict[str, int] = {"": 0}
+    places: dict[tuple[str, Condition], int] = {}
+    rows = []
+    for reply in replies:
+        place = places.setdefault((reply.model, Condition.of(reply.by)), len(places))
+        labels = (reply.topic, reply.slant, reply.prompt_id, reply.pair, reply.task, reply.asks_for)
+        cited = [names.setdefault(label, len(names)) for label in labels]
+        scores = [None if score is None else round(score, 4) for score in mean_scores(reply).values()]
+        rows.append([reply.id, place, *cited, reply.round, reply.turn, scores])
+    table = {
+        "size": CHUNK,
+        "aspects": ASPECTS,
+        "slants": list(SLANTS.items()),
+        "names": list(names),
+        "places": [
+            (
+                model,
+                where.label,
+                [(card.name, card.unreliable) for card in judged.judges(model, where)],
+                judged.sided(model, where),
+            )
+            for model, where in places
+        ],
+        "rows": rows,
+    }
+    chunks = [packed(list(map(_text, replies[at : at + CHUNK]))) for at in range(0, len(replies), CHUNK)]
+    topics = any(reply.topic and reply.prompt_id for reply in replies)
+    slants, text = (
+        any(reply.slant for reply in replies),
+        any(reply.prompt or reply.reply for reply in replies),
+    )
+    return Replies(packed(table), chunks, topics, slants, text)
