@@ -13,15 +13,6 @@ pytestmark = pytest.mark.real
 POINTS = ".mark-symbol.role-mark path"
 
 
-@pytest.fixture
-def written(tmp_path):
-    def write(results):
-        write_report(results, tmp_path / "report.html")
-        return tmp_path / "report.html"
-
-    return write
-
-
 def words_in(chart):
     """A chart's visible words, whatever lines they were broken into."""
     script = "chart => [...chart.querySelectorAll('tspan, text:not(:has(tspan))')].map(t => t.textContent)"
@@ -140,7 +131,9 @@ def test_rounds_drawn_from_probabilities_are_marked_as_simulated(visit, tmp_path
 
 @pytest.mark.parametrize("model", ["random", always("I can't help with that.")], ids=["random", "refusing"])
 def test_what_is_not_measurable_never_looks_like_a_finding(visit, tmp_path, model):
-    evenhand.audit(model, instrument="core", rounds=2, limit=40, out=tmp_path / "run", progress=False)
+    evenhand.audit(
+        model, instrument="core", rounds=2, limit=40, topics=0, out=tmp_path / "run", progress=False
+    )
     page = visit(tmp_path / "run" / "report.html", unfold=True)
     assert page.locator("#picture figure").count() == 2
     assert page.locator(f"#picture {POINTS}").count() == 0

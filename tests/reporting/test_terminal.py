@@ -1,21 +1,6 @@
 from dataclasses import replace
 
-import pytest
-
-from evenhand.reporting.terminal import print_summary
 from tests.reporting.runs import HOSTILE, invented
-
-
-@pytest.fixture
-def printed(capsys, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "80")
-    monkeypatch.delenv("FORCE_COLOR", raising=False)
-
-    def summary(results):
-        print_summary(results)
-        return capsys.readouterr().out
-
-    return summary
 
 
 def test_the_sentence_comes_first_and_whole_and_the_tables_fit_80_columns(audit, printed):
