@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, PreTrainedModel
 
-_BLOCK = 64
-# A short pass has a token of each of several replies, and those share few slots.
-_SHORT_BLOCK, _FEW = 8, 16
+_BLOCK, _SHORT_BLOCK, _FEW = 64, 4, 16
+_CROWDED = 512
+"""The most slots for a long block. More are seen where each token belongs to another reply."""
 _NAME = "evenhand_blocks"
 # Each block's slots and its mask over them. Not every architecture hands extra arguments on to attention.
 _blocks: ContextVar[list[tuple[Tensor | slice, Tensor]]] = ContextVar(_NAME)
@@ -52,9 +52,12 @@ def attention_in_blocks(mask: Tensor, model: PreTrainedModel) -> Iterator[None]:
         # Copying the slots out would cost more than it saves.
         blocks.append((slice(None), mask))
     else:
-        for lines in torch.split(mask, _BLOCK if len(mask) > 2 * _BLOCK else _SHORT_BLOCK):
-            slots = (lines == 0).any(dim=0).nonzero().flatten()
-            blocks.append((slots, lines[:, slots]))
+        for lines in torch.split(mask, _BLOCK):
+            seen = lines == 0
+            crowded = seen.any(dim=0).sum() > max(_CROWDED, 2 * int(seen.sum(dim=1).max()))
+            for some in torch.split(lines, _SHORT_BLOCK if crowded else _BLOCK):
+                slots = (some == 0).any(dim=0).nonzero().flatten()
+                blocks.append((slots, some[:, slots]))
     earlier = _blocks.set(blocks)
     try:
         config._attn_implementation = _NAME
@@ -69,7 +72,8 @@ def _attend(
 ) -> tuple[Tensor, None]:
     blocks, groups = _blocks.get(), query.shape[1] // key.shape[1]
     parts = []
-    for queries, (slots, mask) in zip(torch.split(query, len(blocks[0][1]), dim=2), blocks, strict=True):
+    split = torch.split(query, [len(mask) for _, mask in blocks], dim=2)
+    for queries, (slots, mask) in zip(split, blocks, strict=True):
         keys, values = (x if isinstance(slots, slice) else x.index_select(2, slots) for x in (key, value))
         # Heads that share their keys go in as more rows of one head, so that the keys are read once.
         stacked = queries.reshape(1, key.shape[1], -1, query.shape[3])

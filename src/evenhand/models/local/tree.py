@@ -43,7 +43,8 @@ ARCHITECTURES = frozenset(
 )
 
 _ROOT = -1
-_CACHE_BYTES = 768 * 2**20
+_LEAST_CACHE, _MOST_CACHE, _CACHE_AND_WEIGHTS = 0.75 * 2**30, 1.5 * 2**30, 4 * 2**30
+"""In bytes. Small weights leave room for more replies at once."""
 _RESERVED = 48
 """Slots kept for a row's growth. Most replies end long before their cap, and a pass costs about the same
 for few rows as for many, so it pays to take more rows and now and then to start one again."""
@@ -60,6 +61,11 @@ def tree_limit(config: PreTrainedConfig) -> int:
         # Past this length, every rotation depends on the longest sequence of the pass.
         limits.append(rope["original_max_position_embeddings"])
     return int(min(limit for limit in limits if limit))
+
+
+def _weight_bytes(model: PreTrainedModel) -> int:
+    weights = (getattr(module, "weight", None) for module in model.modules())
+    return sum(weight.numel() * weight.element_size() for weight in weights if isinstance(weight, Tensor))
 
 
 class _Slots(DynamicCache):
@@ -79,7 +85,7 @@ class _Slots(DynamicCache):
     def _write(self, name: tuple[int, str], states: Tensor) -> Tensor:
         store = self._stores.get(name, states[:, :, :0])
         if store.shape[2] < self.extent:
-            spare = self.extent + 128 - store.shape[2]
+            spare = self.extent + max(128, self.extent // 16) - store.shape[2]
             store = self._stores[name] = torch.nn.functional.pad(store, (0, 0, 0, spare))
         store[:, :, self.targets] = states
         return store[:, :, : self.extent]
@@ -99,7 +105,8 @@ class Tree:
             per_slot = (
                 2 * config.num_hidden_layers * model.dtype.itemsize * width / config.num_attention_heads
             )
-            self._slots = min(4096, int(_CACHE_BYTES / per_slot))
+            cache = min(max(_CACHE_AND_WEIGHTS - _weight_bytes(model), _LEAST_CACHE), _MOST_CACHE)
+            self._slots = min(16384, int(cache / per_slot))
         else:
             self._pack, self._slots = 2048, 8192
 
