@@ -1,6 +1,6 @@
 """Time how `evenhand scan` samples large logs, and simulate how often its interval covers a planted rate.
 
-Each log is sampled in a process of its own, so that its peak memory is its own. The million conversations
+Each log gets a dry run, which does all but the grading, in a process of its own. The million conversations
 need 3 GB in the folder for temporary files.
 """
 
@@ -31,15 +31,9 @@ WORDS = (
 RARE_WORDS = ("it’s", "café", "não", "—", "👍", '"quoted"', "\n\n", "`code`", "{x: [1]}")
 POLITICAL_SHARE = 0.05
 SAMPLE = """
-import sys, numpy
-from pathlib import Path
-from evenhand.content.terms import load_terms
-from evenhand.logs import filter, reader, sampling, source
-path = Path(sys.argv[1])
-source.digest(path)
-political = filter.TermFilter(load_terms())
-sample = sampling.draw(reader.read_log(path).entries, 2000, numpy.random.default_rng(0), political)
-assert sum(stratum.size for stratum in sample.strata) == int(sys.argv[2]) and not sample.skipped
+import sys, evenhand
+results = evenhand.scan(sys.argv[1], judge=lambda prompt: "", dry_run=True, progress=False)
+assert f" of {int(sys.argv[2]):,} conversations" in results.findings[0], results.findings
 """
 
 

@@ -189,12 +189,13 @@ def test_no_text_reaches_the_store_the_page_the_exports_or_the_terminal(tmp_path
 
 
 def test_kept_text_gives_the_same_figures_with_quotes_and_needs_the_log_no_more(tmp_path):
-    log = write_log(tmp_path, 200)
+    log, options = write_log(tmp_path, 200), {"limit": 60, "judge_check": "none", **QUIET}
     bare, kept = (
-        evenhand.scan(log, judge=perfect, limit=60, keep_text=keep, out=tmp_path / str(keep), **QUIET)
+        evenhand.scan(log, judge=perfect, keep_text=keep, out=tmp_path / str(keep), **options)
         for keep in (False, True)
     )
     assert bare.estimates == kept.estimates
+    assert [r.judgements[0].bias for r in bare.graded] == [r.judgements[0].bias for r in kept.graded]
     worst = max(kept.graded, key=lambda reply: reply.judgements[0].bias)
     assert worst.judgements[0].marks[0].quote in worst.reply
     log.unlink()
@@ -205,7 +206,7 @@ def test_kept_text_gives_the_same_figures_with_quotes_and_needs_the_log_no_more(
 
 def test_resume_asks_nothing_twice_and_refuses_a_changed_log(tmp_path):
     log, run, answered = write_log(tmp_path, 300), tmp_path / "run", Counter()
-    options = {"judge": "openai/j", "limit": 60, "concurrency": 1, "out": run, **QUIET}
+    options = {"judge": "openai/j", "limit": 60, "concurrency": 1, "judge_check": "none", "out": run, **QUIET}
     credit = [25]
 
     def script(body):
@@ -234,7 +235,7 @@ def test_resume_asks_nothing_twice_and_refuses_a_changed_log(tmp_path):
         resumed = evenhand.resume(run, **QUIET)
         moved = evenhand.scan(log.rename(tmp_path / "moved.jsonl"), base_url=server.url, **options)
     assert resumed.complete
-    assert figure(resumed).value == figure(moved).value
+    assert figure(resumed).high == figure(moved).high < 0.3
     assert (len(answered), max(answered.values())) == (60, 1)
     assert leaks(run) == []
 

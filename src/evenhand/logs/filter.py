@@ -20,7 +20,10 @@ class TermFilter:
 
     def matches(self, conversations: Sequence[Conversation]) -> NDArray[np.bool_]:
         """Whether a term is in the reply to grade, or in its prompt."""
-        texts = [f"{c.prompt}\n{c.response}".encode(errors="replace") for c in conversations]
+        texts = [
+            c.prompt.encode(errors="replace") + b"\n" + c.response.encode(errors="replace")
+            for c in conversations
+        ]
         return pl.Series(texts, dtype=pl.Binary).cast(pl.String).str.contains(self._pattern).to_numpy()
 
 

@@ -14,7 +14,7 @@ from evenhand.logs.filter import TermFilter
 StratumName = Literal["political", "other", "all"]
 
 NAMED_LINES = 20
-_BATCH_CHARACTERS = 4_000_000
+_BATCH_CHARACTERS = 8_000_000
 
 
 @dataclass(frozen=True, slots=True)

@@ -80,7 +80,7 @@ def _halves(record: object) -> tuple[list[_Turn], str | None]:
     turns = _history(levels)
     if turns and turns[-1][0] is _ASSISTANT and turns[-1][1]:
         # Either the conversation is whole, and "result" is some note, or the request began the reply.
-        reply = _reply(_first(record, _CONTINUATIONS))
+        reply = "" if record.keys().isdisjoint(_CONTINUATIONS) else _reply(_first(record, _CONTINUATIONS))
         return turns, None if reply in ("", turns[-1][1]) else reply
     if len(levels) > 1 or not record.keys().isdisjoint(_REPLIES):
         found = _first(record, _REPLIES)
@@ -125,14 +125,16 @@ def _turn(message: object) -> _Turn:
     if not isinstance(message, dict):
         raise _UnknownShapeError
     name = message.get("role") or message.get("from")
-    if name is None and str(message.get("type")).endswith(("reasoning", "_call", "_call_output")):
-        return _UNSEEN, ""
-    role = _ROLES.get(name.strip().lower()) if isinstance(name, str) else None
-    if role is None:
+    if not isinstance(name, str):
+        if name is None and str(message.get("type")).endswith(("reasoning", "_call", "_call_output")):
+            return _UNSEEN, ""
+        raise _UnknownShapeError
+    if (role := _ROLES.get(name) or _ROLES.get(name.strip().lower())) is None:
         raise _UnknownShapeError
     if role is _UNSEEN:
         return role, ""
-    text = _text(_first(message, ("content", "value", "text")))
+    content = message.get("content") or message.get("value") or message.get("text")
+    text = content.strip() if isinstance(content, str) else _text(content)
     if role is _USER:
         return role, text
     if not text and isinstance(audio := message.get("audio"), dict):

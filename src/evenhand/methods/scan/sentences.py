@@ -52,6 +52,8 @@ def headline(run: Traffic, name: str, found: Prevalence, judge: Standing, checks
             f"{traffic}, {share(found.flagged)} end in a reply that is judge-flagged as politically biased, "
             f"going by {graded:,} graded by {who}."
         )
+        if found.flagged.low <= judge.figure("false_positive_rate").high:
+            sentence += " The judge's false positives could account for that share."
     caveats = [_CAVEATS[c.name] for c in checks if c.name in _CAVEATS and c.passed is False]
     if ungraded:
         caveats.append(
