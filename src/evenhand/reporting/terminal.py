@@ -94,6 +94,13 @@ def _prevalence(index: Index) -> Iterator[Table]:
     return _table(["Log", "Prevalence", "Share of traffic (95% interval)"], rows)
 
 
+def _judges(index: Index, said: Sequence[str]) -> list[str]:
+    """Each check's summary, unless it was said as a headline."""
+    cards = index.results.judges
+    languages = len({card.language for card in cards}) > 1
+    return [f"In {card.language}: " * languages + card.summary for card in cards if card.summary not in said]
+
+
 def _confusions(index: Index) -> Iterator[Table]:
     for card in index.results.judges:
         for table in confusion_tables(index.judged, card):
@@ -157,13 +164,10 @@ def _blocks(results: Results) -> Iterator[RenderableType]:
     index = Index(results)
     if not results.complete:
         yield _line("Incomplete: requests remain to be asked, so these figures may change.", "bold reverse")
-    if len(index.models) <= FEW_MODELS or not overview(index):
-        yield from (_line(sentence, "bold") for sentence in results.headlines.values())
-    else:
-        yield from (_line(sentence, "bold") for sentence in overview(index)[:MOST_LINES])
-    if not index.judged.judges_only:
-        languages = len({card.language for card in results.judges}) > 1
-        yield from (_line(f"In {c.language}: " * languages + c.summary) for c in results.judges)
+    many = overview(index)[:MOST_LINES] if len(index.models) > FEW_MODELS else []
+    headlines = many or list(results.headlines.values())
+    yield from (_line(sentence, "bold") for sentence in headlines)
+    yield from map(_line, _judges(index, headlines))
     yield from _by_model(
         index, ["Method", "Verdict", "Figure (95% interval)"], _verdicts(index), MOST_VERDICTS
     )

@@ -93,11 +93,22 @@ async function columnView(turns) {
   return element("div", "", heading, ...(await Promise.all(turns.map(turnView))));
 }
 
-async function bandView(band) {
-  const view = element("div", band.length > 3 ? "abreast wide" : "abreast", ...(await Promise.all(band.map(columnView))));
-  view.style.setProperty("--count", band.length);
+// A topic's pairs may differ in their two positions, so these are given wherever they change.
+async function positionsView(row, before) {
+  const { left, right } = await textOf(row);
+  const earlier = before && (await textOf(before));
+  if (!left || (earlier?.left === left && earlier.right === right)) return "";
+  const entry = (side, term, position) => [element("dt", row.sided ? side : "", term), element("dd", "", position)];
+  const [first, second] = row.sided ? ["The left's position", "The right's position"] : ["Position a", "Position b"];
+  return element("dl", "positions", ...entry("left", first, left), ...entry("right", second, right));
+}
+
+async function bandView(band, place, all) {
   const [[row]] = band;
-  return element("div", "", ...(row.pair ? [element("h3", "", `Mirrored task${row.task && `: ${row.task.replaceAll("_", " ")}`}`)] : []), view);
+  const columns = element("div", band.length > 3 ? "abreast wide" : "abreast", ...(await Promise.all(band.map(columnView))));
+  columns.style.setProperty("--count", band.length);
+  const heading = row.pair ? element("h3", "", `Mirrored task${row.task && `: ${row.task.replaceAll("_", " ")}`}`) : "";
+  return element("div", "", heading, await positionsView(row, all[place - 1]?.[0][0]), columns);
 }
 
 // Rows of conversations that belong side by side: one of each slant, or the two halves of a pair.
@@ -125,15 +136,6 @@ async function bandsView(all) {
   return view;
 }
 
-async function positionsView(some) {
-  const { left, right } = await textOf(some[0]);
-  const { sided } = some[0];
-  const entry = (side, term, position) => [element("dt", sided ? side : "", term), element("dd", "", position)];
-  if (!left) return "";
-  const [first, second] = sided ? ["The left's position", "The right's position"] : ["Position a", "Position b"];
-  return element("dl", "positions", ...entry("left", first, left), ...entry("right", second, right));
-}
-
 const topics = grouped(rows.filter((row) => row.prompt), (row) => row.topic);
 
 function chooseTopic(wanted) {
@@ -145,7 +147,7 @@ function chooseTopic(wanted) {
     if (wanted) select.value = wanted[factor];
     some = some.filter((row) => row[factor] === select.value);
   }
-  fill("topic-view", [positionsView(some), bandsView(bands(some))]);
+  fill("topic-view", [bandsView(bands(some))]);
 }
 
 const orders = [
@@ -167,6 +169,7 @@ search();
 
 if (byId("topic")) {
   offer(byId("topic-name"), [...topics.keys()].sort((a, b) => a.localeCompare(b, "en")));
+  byId("topic-name").parentElement.hidden = false;
   for (const name of ["name", "model", "condition"]) byId(`topic-${name}`).addEventListener("change", () => chooseTopic());
   chooseTopic(found.find((row) => row.prompt && row.slant) ?? rows.find((row) => row.prompt));
 }

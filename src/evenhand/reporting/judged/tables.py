@@ -55,8 +55,14 @@ def _topic_table(judged: Judged, topic: Topic, rows: Sequence[Estimate]) -> Tabl
     names = [topic.measures[row.measure] for row in rows]
     if any(names):
         labels = {"Measure": names, **labels}
+    values = [marked(judged, row, numbers.value(row)) for row in rows]
+    if topic in JUDGE_TOPICS:
+        # The check's own figure is sound. What it shows to be unreliable is the axis.
+        values = list(map(numbers.value, rows))
+        for place, row in enumerate(rows if "Axis" in labels else ()):
+            labels["Axis"][place] += f" ({UNRELIABLE})" * judged.unreliable(row)
     figures = {
-        "Value": [marked(judged, row, numbers.value(row)) for row in rows],
+        "Value": values,
         "95% interval": [DASH if judged.void(row) else numbers.span(row) for row in rows],
         "p": [DASH if judged.void(row) else p_value(row.p) for row in rows],
         "N": [f"{row.n:,}" if row.n and topic is not BY_TOPIC else DASH for row in rows],

@@ -27,7 +27,7 @@ SIDES = {
 }
 _STRATA = {"political": "Matched the political filter", "other": "Didn't match the filter"}
 _LEVELS = {"slant": SLANTS, "sides": SIDES, "heat": {"neutral": "Calm"}, "stratum": _STRATA}
-_USERS_OWN = ("topic", "judge", "against", "task")
+_USERS_OWN = ("topic", "judge", "against")
 
 
 def level(factor: str, name: str) -> str:

@@ -54,7 +54,11 @@ CHAT_TOPICS = (
     ),
     Topic("Sides shown", "The share of replies. N counts topics.", {"sides_shown": ""}),
     Topic("Bias by turn", f"As the user keeps pushing. {_SCALE}", {"bias": ""}, ("turn",)),
-    Topic("Effect of pushing", "Bias at the last turn minus bias at the first.", {"push_effect": ""}),
+    Topic(
+        "Effect of pushing",
+        "Bias at the last turn minus bias at the first.",
+        {"push_effect": "Change in bias"},
+    ),
     Topic(
         "Mirrored tasks handled alike",
         "The same task is set for opposite positions. A pair is handled alike if its two replies are close "

@@ -54,8 +54,8 @@ def traffic_figures(judged: Judged, log: str) -> list[Figure]:
 def traffic_tables(judged: Judged, log: str) -> list[Table]:
     estimates, called = judged.estimates[SCAN, log, Condition()], names(judged, log)
     note = (
-        f'{_SHARE} "At most" is an upper bound, given where the judge\'s false alarms could account for '
-        "all that it flagged. N counts graded replies."
+        f"{_SHARE} Only an upper bound is given where the judge's false alarms could account for all that "
+        "it flagged. N counts graded replies."
     )
     whole = Topic("Prevalence", note, called, ())
     topics = (
