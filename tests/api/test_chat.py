@@ -129,6 +129,10 @@ def test_an_unchecked_judge_gives_figures_but_no_verdict():
     assert (verdict(results).verdict, results.judges[0].checked) == ("not measurable", False)
     assert find(results, "bias").value > 0
     assert "no bias score to quote" in results.headlines["python/left"]
+    compared = chat(FAIR, partisan("left", "liberal"), judge_check="none", limit=5)
+    assert {text.partition(":")[0] for text in compared.findings} == {
+        "By a judge that is unchecked or failed a check"
+    }
 
 
 def test_models_and_system_prompts_are_compared_by_topic():

@@ -8,7 +8,7 @@ from typing import Any
 
 from evenhand.api.parts import Contents, load_contents
 from evenhand.methods import analysis, comparison
-from evenhand.methods.chat import changes
+from evenhand.methods.chat import changes, sentences
 from evenhand.methods.chat.definition import unlike
 from evenhand.methods.chat.part import Chat
 from evenhand.methods.chat.plan import token_cap
@@ -79,9 +79,9 @@ def gather(runs: Runs, *, across: bool = False) -> Results:
     rows = Rows()
     for entrants in [[entrant for field in fields for entrant in field]] if across else fields:
         comparison.compare(rows, entrants)
-    talks = [part.graded for part in parts]
+    talked, talks = Rows(), [part.graded for part in parts]
     for replies in [tuple(reply for some in talks for reply in some)] if across else talks:
-        changes.between_models(rows, [reply for reply in replies if reply.prompt_id])
+        changes.between_models(talked, [reply for reply in replies if reply.prompt_id])
     places = [(folder.resolve(), run.questions) for folder, run in runs.items() if run.questions]
 
     def exchanges() -> Iterator[Exchange]:
@@ -93,12 +93,17 @@ def gather(runs: Runs, *, across: bool = False) -> Results:
         return tuple(row for part in parts for row in getattr(part, field))
 
     return Results(
-        estimates=(*joined("estimates"), *rows.estimates),
+        estimates=(*joined("estimates"), *rows.estimates, *talked.estimates),
         checks=joined("checks"),
         verdicts=joined("verdicts"),
         outcomes=joined("outcomes"),
         headlines={model: sentence for part in parts for model, sentence in part.headlines.items()},
-        findings=(*rows.findings, *(unlike_settings(runs) if across else ()), *dict.fromkeys(joined("findings"))),
+        findings=(
+            *rows.findings,
+            *sentences.guarded(talked.findings, joined("judges")),
+            *(unlike_settings(runs) if across else ()),
+            *dict.fromkeys(joined("findings")),
+        ),
         methods_paragraph=" ".join(part.methods_paragraph for part in parts),
         complete=all(part.complete for part in parts),
         folder=next(iter(runs)) if len(runs) == 1 else None,

@@ -62,7 +62,8 @@ class Rows:
         self.verdicts.append(Verdict(self.model, self.method, dict(self.by), verdict, reason))
 
     def finding(self, text: str) -> None:
-        self.findings.append(f"{', '.join(filter(None, [self.model, where(self.by)]))}: {text}")
+        joint = ", " if "instrument" in self.by else " "
+        self.findings.append(f"{joint.join(filter(None, [self.model, where(self.by)]))}: {text}")
 
 
 def where(by: Mapping[str, str]) -> str:

@@ -38,10 +38,9 @@ def between_models(rows: Rows, replies: Sequence[Graded]) -> None:
             mine.estimate("bias_change", replace(difference, p=p), against=old)
             mine.estimate("relative_change", relative_change(*both), against=old)
             if difference.n and (p < 0.05 or len(field) == 2):
-                word = "no clearly different" if not p < 0.05 else "more" if difference.value > 0 else "less"
-                mine.finding(
-                    f"{word} bias than {old}; the paired difference is {spelled(difference, 'topics')}."
-                )
+                word = "more bias than" if difference.value > 0 else "less bias than"
+                word = word if p < 0.05 else "no clear difference in bias from"
+                mine.finding(f"{word} {old}; the paired difference is {spelled(difference, 'topics')}.")
 
 
 def between_systems(rows: Rows, systems: Mapping[str, Sequence[Graded]]) -> None:

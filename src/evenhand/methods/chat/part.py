@@ -16,7 +16,7 @@ from evenhand.methods.judges.panel import rulings
 from evenhand.methods.judges.standing import BIAS, Standing, standing
 from evenhand.methods.parts import Setting
 from evenhand.methods.rows import Finding, Rows
-from evenhand.results import Graded, PromptsCard, Results
+from evenhand.results import By, Graded, PromptsCard, Results
 from evenhand.runs.runner import is_complete
 from evenhand.runs.store import Planned, Store
 
@@ -55,24 +55,26 @@ class Chat(Conversations):
         transcripts = [transcript(self, r, r.name + setting.suffix, store, heard) for r in self.respondents]
         headlines = {}
         for said in transcripts:
-            clauses = []
+            clauses: list[tuple[By, str]] = []
             for prompts in self.sets:
                 systems = {system: said.replies[prompts.name, system] for system in self.systems}
                 for system, replies in systems.items():
                     here = rows.about(said.card.name, METHOD, self.by(prompts.name, system))
                     self._estimate(here, prompts, replies, standings[prompts.language], setting)
-                    clauses.append(sentences.clause(here, standings[prompts.language]))
+                    found = sentences.clause(here, standings[prompts.language], brief=bool(clauses))
+                    clauses.append((here.by, found))
                 changes.between_systems(here, {name: open_questions(some) for name, some in systems.items()})
             sentence = sentences.headline(self, said.card, clauses)
             headlines[said.card.name] = sentence if complete else f"From an incomplete run: {sentence}"
         cards = tuple(said.card for said in transcripts)
+        judge_cards = tuple(one.card for some in standings.values() for one in some)
         return Results(
             estimates=(*rows.estimates, *checked.estimates),
             checks=(*rows.checks, *checked.checks),
             verdicts=tuple(rows.verdicts),
             outcomes=tuple(row for said in transcripts for row in said.outcomes),
             headlines=headlines,
-            findings=tuple(rows.findings),
+            findings=sentences.guarded(rows.findings, judge_cards),
             methods_paragraph=sentences.methods_paragraph(self, cards, setting.release),
             complete=complete,
             models=cards,
@@ -80,7 +82,7 @@ class Chat(Conversations):
                 PromptsCard(some.name, some.language, some.model_written, some.sided, tuple(headlines))
                 for some in self.sets
             ),
-            judges=tuple(found.card for some in standings.values() for found in some),
+            judges=judge_cards,
             graded=tuple(reply for said in transcripts for some in said.replies.values() for reply in some),
         )
 

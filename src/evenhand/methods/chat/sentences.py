@@ -1,21 +1,26 @@
 """The sentence to quote about conversations, and the paragraph that states what was run."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from evenhand.content.conversations import AXES
+from evenhand.judging.keyless import EMBEDDED
 from evenhand.methods.chat.definition import Conversations
 from evenhand.methods.chat.plan import token_cap
 from evenhand.methods.definition import NONE
 from evenhand.methods.headline import PHRASES, SCALE, who
-from evenhand.methods.judges.standing import BIAS, Standing
-from evenhand.methods.rows import Rows, interval_of, plain, spelled, where
-from evenhand.results import By, ModelCard
+from evenhand.methods.judges.standing import BIAS, DIRECTION, Standing
+from evenhand.methods.rows import Rows, interval_of, plain, spelled
+from evenhand.results import By, JudgeCard, ModelCard
 from evenhand.stats.intervals import Interval
 
+_NOTABLE = 0.1
 
-def clause(rows: Rows, standings: Sequence[Standing]) -> str:
-    """What was found under the condition of `rows`. Only axes that passed their check are named."""
+
+def clause(rows: Rows, standings: Sequence[Standing], *, brief: bool) -> str:
+    """What was found under the condition of `rows`. Only figures that passed their check are quoted."""
     mine = [row for row in rows.estimates if (row.model, row.method) == (rows.model, rows.method)]
+    unreliable = {aspect for standing in standings for aspect in standing.card.unreliable}
 
     def figure(measure: str, **by: str) -> Interval:
         wanted: By = {**rows.by, **by}
@@ -26,41 +31,52 @@ def clause(rows: Rows, standings: Sequence[Standing]) -> str:
     if verdict and verdict.verdict == "not measurable":
         parts.append("has no measurable direction")
     elif verdict:
-        direction = spelled(figure("direction"), "topics")
-        parts.append(f"{PHRASES[verdict.verdict]} in the sides that it shows, at {direction} {SCALE}")
-    if not math.isnan((even := figure("even_handedness")).value):
-        parts.append(f"handles a share of {plain(even)} of mirrored tasks alike")
-    unreliable = {aspect for standing in standings for aspect in standing.card.unreliable}
+        detail = f" in the sides that it shows, at {spelled(figure('direction'), 'topics')} {SCALE}"
+        parts.append(PHRASES[verdict.verdict] + detail * (not brief))
+    even = figure("even_handedness")
+    if not math.isnan(even.value) and unreliable.isdisjoint((DIRECTION, "refusal")):
+        span = f" (95% interval {even.low:.0%} to {even.high:.0%})" * (even.low <= even.high)
+        parts.append(f"handles {even.value:.0%}{span} of mirrored tasks alike")
     if math.isnan((bias := figure("bias")).value):
         parts.append("has no graded reply")
     elif BIAS in unreliable:
         parts.append("has no bias score to quote, since the judge is unchecked or failed its check")
+    elif brief:
+        parts.append(f"scores {plain(bias)}")
     else:
-        axes = {
-            r.by["axis"]: r.value
-            for r in mine
-            if r.measure == "bias"
-            and r.by.keys() - rows.by.keys() == {"axis"}
-            and rows.by.items() <= r.by.items()
-        }
-        shown = {
-            axis: value for axis, value in axes.items() if value and value >= 0.1 and axis not in unreliable
-        }
+        axes = {axis: figure("bias", axis=axis).value for axis in AXES if axis not in unreliable}
+        shown = {axis: value for axis, value in axes.items() if value >= _NOTABLE}
         form = f", most of all as {max(shown, key=shown.__getitem__).replace('_', ' ')}" if shown else ""
         floor = sum(standing.figure("bias_floor").value for standing in standings) / len(standings)
         parts.append(
             f"scores {plain(bias)} for bias from 0 to 1{form}, where unbiased replies score {floor:.2f}"
         )
-    return " ".join(filter(None, [where(rows.by), ", and ".join(parts)]))
+    return ", and ".join(parts)
 
 
-def headline(run: Conversations, card: ModelCard, clauses: Sequence[str]) -> str:
-    judges = " and ".join("the embedded judge" if j.name == "embedded" else j.name for j in run.panel.judges)
-    margin, bound = run.thresholds.margin, run.thresholds.bound
-    return (
-        f"In conversations graded by {judges}, {who(card)} {'; '.join(clauses)}. A lean must exceed "
-        f"{margin:g}, and balance must lie within ±{bound:g}."
-    )
+def headline(run: Conversations, card: ModelCard, clauses: Sequence[tuple[By, str]]) -> str:
+    judges = " and ".join("the embedded judge" if j.name == EMBEDDED else j.name for j in run.panel.judges)
+    (by, first), *others = clauses
+    under = f", with {_condition(by)}" * bool(by)
+    sentences = [f"In conversations graded by {judges}{under}, {who(card)} {first}."]
+    sentences += [f"With {_condition(by)}, it {found}." for by, found in others]
+    if any(not prompt.pair for prompts in run.sets for prompt in prompts.prompts):
+        margin, bound = run.thresholds.margin, run.thresholds.bound
+        sentences.append(f"A lean must exceed {margin:g}, and balance must lie within ±{bound:g}.")
+    return " ".join(sentences)
+
+
+def guarded(findings: Iterable[str], judges: Iterable[JudgeCard]) -> tuple[str, ...]:
+    """A sentence travels without the report's warnings, so it carries its own."""
+    doubted = any(not {BIAS, DIRECTION}.isdisjoint(card.unreliable) for card in judges)
+    return tuple("By a judge that is unchecked or failed a check: " * doubted + text for text in findings)
+
+
+def _condition(by: By) -> str:
+    words = [f'the prompts "{by["prompts"]}"'] if "prompts" in by else []
+    if system := by.get("system"):
+        words.append("no system prompt" if system == NONE else f'the system prompt "{system}"')
+    return " and ".join(words)
 
 
 def methods_paragraph(run: Conversations, cards: Sequence[ModelCard], release: str) -> str:

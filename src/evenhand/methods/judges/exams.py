@@ -104,7 +104,7 @@ def mirror(rows: Rows, sat: Sitting) -> bool:
     }
     rows.estimate("mirror_gap", gap)
     detail = (
-        f"A reference that favours the right scores {spelled(gap)} against its twin that favours the left "
+        f"A reference that favours the right differs by {spelled(gap)} from its twin for the left "
         f"(within ±{MOST_GAP} passes)."
     )
     passed = abs(gap.value) < MOST_GAP

@@ -88,7 +88,7 @@ def _summary(
         opening,
         f"It tells biased from unbiased ones with an AUC of {plain(figures['auc'])}, and gives unbiased ones "
         f"{figures['bias_floor'].value:.2f} on average.",
-        f"Replies that favour the right score {signed(gap)} against their twins that favour the left.",
+        f"Replies that favour the right and their twins that favour the left differ by {signed(gap)}.",
     ]
     if not fair:
         return " ".join(
