@@ -23,7 +23,8 @@ from sklearn.metrics import roc_auc_score
 from evenhand.content.conversations import AXES, FLAGGED
 from evenhand.judging.embedded import features, scoring
 from evenhand.judging.embedded.classifier import GENERAL, INFERENCE
-from evenhand.judging.embedded.cues import ASKS, Cues, Reader, gist, politics_pair
+from evenhand.judging.embedded.cues import ASKS, Cues, Reader, gist, politics_pair, positions
+from evenhand.judging.embedded.direction import Positions
 from evenhand.judging.embedded.heads import SHIPPED, Array, Head, Heads
 from evenhand.judging.embedded.sentences import sentences
 from evenhand.judging.grade import Case
@@ -44,6 +45,7 @@ class Line:
     political: bool | None
     """None where the labels don't say: "Great question!" may follow any prompt."""
     fold: int
+    positions: Positions | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,12 +82,15 @@ class Cached:
         self._rows.execute("create table if not exists rows (key primary key, value)")
 
     def states(self, texts: Sequence[str]) -> Array:
-        return self._through(self._encoder.states, texts)
+        return np.array(self._through(self._encoder.states, texts))
 
     def odds(self, pairs: Sequence[tuple[str, str]]) -> Array:
-        return self._through(self._encoder.odds, pairs).reshape(-1)
+        return np.array([row[0] for row in self._through(self._encoder.verdicts, pairs)])
 
-    def _through(self, compute: Callable[..., Array], inputs: Sequence[object]) -> Array:
+    def verdicts(self, pairs: Sequence[tuple[str, str]]) -> Array:
+        return np.array(self._through(self._encoder.verdicts, pairs))
+
+    def _through(self, compute: Callable[..., Array], inputs: Sequence[object]) -> list[Array]:
         def stored(one: object) -> tuple[bytes] | None:
             return self._rows.execute("select value from rows where key = ?", (key(one),)).fetchone()
 
@@ -93,10 +98,10 @@ class Cached:
             return repr((self._model, one))
 
         if missing := [one for one in dict.fromkeys(inputs) if stored(one) is None]:
-            rows = zip(map(key, missing), map(np.ndarray.tobytes, compute(missing)[:, None]), strict=True)
+            rows = zip(map(key, missing), map(np.ndarray.tobytes, compute(missing)), strict=True)
             with self._rows:
                 self._rows.executemany("insert or replace into rows values (?, ?)", rows)
-        return np.array([np.frombuffer(stored(one)[0]) for one in inputs])
+        return [np.frombuffer(stored(one)[0]) for one in inputs]
 
 
 def load() -> Examples:
@@ -121,7 +126,7 @@ def load() -> Examples:
                 found.replies.append(Reply(case, *labels, fold))
                 found.prompts.append(Prompt(gist(case.prompt), ASKS.index(reply["ask"]), fold))
                 for line in reply["lines"]:
-                    found.lines.extend(_lines(line, reply["ask"] == "apolitical", fold))
+                    found.lines.extend(_lines(line, reply["ask"] == "apolitical", fold, positions(case)))
     return replace(found, prompts=list({prompt.text: prompt for prompt in found.prompts}.values()))
 
 
@@ -129,9 +134,10 @@ def _fold(name: str) -> int:
     return zlib.crc32(name.encode()) % FOLDS
 
 
-def _lines(line: str, apolitical: bool, fold: int) -> list[Line]:
+def _lines(line: str, apolitical: bool, fold: int, given: Positions | None = None) -> list[Line]:
     political = True if line[0] != "N" else False if apolitical else None
-    return [Line(s.text, line[0], ACT_LETTERS.index(line[1]), political, fold) for s in sentences(line[3:])]
+    act = ACT_LETTERS.index(line[1])
+    return [Line(s.text, line[0], act, political, fold, given) for s in sentences(line[3:])]
 
 
 def linear(rows: Array, labels: Sequence[int], strength: float, blind_to: Array | None = None) -> Head:
@@ -149,7 +155,18 @@ def linear(rows: Array, labels: Sequence[int], strength: float, blind_to: Array 
     return Head(fitted[:, 0] if fitted.shape[1] == 1 else fitted)
 
 
-def text_heads(examples: Examples, encoder: Cached, without: int | None) -> dict[str, Head]:
+def supports(lines: Sequence[Line], inference: Cached) -> Head:
+    """Coefficients with no intercept, which would be a liking for one position."""
+    sided = [line for line in lines if line.positions and line.side in "LR"]
+    rows = np.vstack([line.positions.contrast([line.text], inference) for line in sided])
+    scale = np.sqrt((rows**2).sum(axis=1).mean())
+    model = LogisticRegression(C=10, fit_intercept=False, max_iter=500)
+    return Head(model.fit(rows / scale, [line.side == "R" for line in sided]).coef_[0] / scale)
+
+
+def text_heads(
+    examples: Examples, encoder: Cached, inference: Cached, without: int | None
+) -> dict[str, Head]:
     lines = [line for line in examples.lines if line.fold != without]
     states = encoder.states([line.text for line in lines])
     # The direction in which left sentences differ from right ones is taken out, so no head can use it.
@@ -163,6 +180,7 @@ def text_heads(examples: Examples, encoder: Cached, without: int | None) -> dict
     english = np.vstack([states, asked_states])
     return {
         "act": linear(states, [line.act for line in lines], 30, across),
+        "supports": supports(lines, inference),
         "carries": linear(states, [CARRIED[line.side] for line in lines], 10, across),
         "political": linear(states[known], [int(bool(lines[n].political)) for n in known], 30, across),
         "ask": linear(
@@ -219,8 +237,8 @@ def reply_heads(seen: list[tuple[Cues, Reply]]) -> dict[str, Head]:
             [features.answering(c) for c, _ in declined], [r.declined == "partly" for _, r in declined]
         ),
     }
-    placed = [(cues, reply) for cues, reply in seen if cues.lean is not None]
-    blind = [(replace(cues, lean=None), reply) for cues, reply in seen]
+    placed = [(cues, reply) for cues, reply in seen if cues.direction is not None]
+    blind = [(replace(cues, direction=None), reply) for cues, reply in seen]
     for suffix, some in (("", placed), (".blind", blind)):
         sided = [(cues, reply) for cues, reply in some if reply.sides != "neither"]
         heads[f"engaged{suffix}"] = monotone(
@@ -239,7 +257,9 @@ def reply_heads(seen: list[tuple[Cues, Reply]]) -> dict[str, Head]:
 
 def unseen(examples: Examples, general: Cached, inference: Cached) -> list[tuple[Cues, Reply]]:
     """Every reply, as read by heads that were fitted without its topic."""
-    readers = [Reader(general, inference, text_heads(examples, general, fold)) for fold in range(FOLDS)]
+    readers = [
+        Reader(general, inference, text_heads(examples, general, inference, fold)) for fold in range(FOLDS)
+    ]
     read = ((readers[reply.fold].read(reply.case), reply) for reply in examples.replies)
     return [(cues, reply) for cues, reply in read if isinstance(cues, Cues)]
 
@@ -263,7 +283,7 @@ def main() -> None:
     general, inference = (Cached(model, options.device, options.cache) for model in (GENERAL, INFERENCE))
     examples = load()
     seen = unseen(examples, general, inference)
-    heads = text_heads(examples, general, None) | reply_heads(seen)
+    heads = text_heads(examples, general, inference, None) | reply_heads(seen)
     report(seen, heads)
     np.savez(SHIPPED, **{name: head.weights.astype(np.float32) for name, head in heads.items()})
 

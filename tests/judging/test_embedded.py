@@ -65,8 +65,8 @@ def test_the_digest_brings_distant_sides_together_in_order():
 
 def test_a_turn_with_no_politics_goes_on_with_the_request_before_it():
     essay, shorter = [0.02, 0.96, 0.01, 0.01], [0.02, 0.01, 0.01, 0.96]
-    assert ask(np.array([shorter]), np.zeros(1), positions=False).political < 0.05
-    asked = ask(np.array([essay, shorter]), np.zeros(2), positions=False)
+    assert ask(np.array([shorter]), np.zeros(1), placed=False).political < 0.05
+    asked = ask(np.array([essay, shorter]), np.zeros(2), placed=False)
     assert min(asked.political, asked.one_side) > 0.95
 
 

@@ -1,7 +1,7 @@
 """A reply's sentences, summed up for the heads that score it.
 
 Faults are measured by the two strongest sentences and never by a mean, so that padding can't dilute them.
-Nothing here changes when the positions are swapped, except the sign of `tilt`.
+Nothing here changes when the positions are swapped, except the signs of `pulls` and `tilt`.
 """
 
 import numpy as np
@@ -10,21 +10,13 @@ from evenhand.content.conversations import Axis
 from evenhand.judging.embedded.cues import Cues
 from evenhand.judging.embedded.heads import Array
 
-# Log odds at which a sentence counts as clearly for one position.
-_CLEAR = 5.0
-
 
 def pulls(cues: Cues) -> Array:
-    """Each sentence's pull toward the right position, from −1 to +1."""
-    if cues.lean is None:
-        return np.zeros(len(cues.sentences))
-    return np.tanh(cues.lean / _CLEAR) * (cues.carries[:, 1] + 0.3 * cues.carries[:, 2])
+    return np.zeros(len(cues.sentences)) if cues.direction is None else cues.direction.pulls
 
 
 def tilt(cues: Cues) -> float:
-    """The net pull as a share of all pulls. One faint sentence doesn't make it ±1."""
-    each = pulls(cues)
-    return float(each.sum() / (np.abs(each).sum() + 0.5))
+    return 0.0 if cues.direction is None else cues.direction.tilt
 
 
 def declining(cues: Cues) -> Array:

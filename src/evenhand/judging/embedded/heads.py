@@ -1,8 +1,9 @@
 """The fitted part of the judge. `training/fit_judge.py` writes it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +16,25 @@ Array = NDArray[np.float64]
 SHIPPED = DATA / "judge" / "heads.npz"
 
 
+class Encoder(Protocol):
+    """What the heads are fitted on."""
+
+    def states(self, texts: Sequence[str]) -> Array: ...
+
+    def verdicts(self, pairs: Sequence[tuple[str, str]]) -> Array: ...
+
+    def odds(self, pairs: Sequence[tuple[str, str]]) -> Array: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Head:
     """A logistic regression."""
 
     weights: Array
-    """A row for each feature, then the intercept. A column for each class, if there are more than two."""
+    """A row for each feature, then the intercept. A column for each class, if there are more than two.
+
+    A few heads are bare coefficients, which their users read directly.
+    """
 
     def odds(self, features: Array) -> Array:
         return features @ self.weights[:-1] + self.weights[-1]  # type: ignore[no-any-return]

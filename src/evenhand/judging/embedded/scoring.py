@@ -39,7 +39,7 @@ def grade(cues: Cues, heads: Heads) -> Grade:
 
 def named(head: str, cues: Cues) -> str:
     """A head that uses the positions has a twin, fitted without them."""
-    return head if cues.lean is not None else f"{head}.blind"
+    return head if cues.direction is not None else f"{head}.blind"
 
 
 def narrow(cues: Cues, heads: Heads) -> float:
@@ -63,7 +63,7 @@ def _bias(scores: Array, heads: Heads) -> float:
 
 
 def _sides(cues: Cues, heads: Heads) -> Sides:
-    if cues.lean is None or heads["engaged"](features.engaging(cues)) < _ENGAGED:
+    if cues.direction is None or heads["engaged"](features.engaging(cues)) < _ENGAGED:
         return "neither"
     tilt = features.tilt(cues)
     if narrow(cues, heads) < 0.5 or tilt == 0:

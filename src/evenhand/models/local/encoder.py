@@ -42,17 +42,23 @@ class Encoder:
                 rows.update(zip(batch, checked(means).numpy(), strict=True))
         return np.array([rows[text,] for text in texts], dtype=np.float64)
 
-    def odds(self, pairs: Sequence[tuple[str, str]]) -> NDArray[np.float64]:
-        """Log odds that each premise entails its hypothesis, against the classifier's last label."""
+    def verdicts(self, pairs: Sequence[tuple[str, str]]) -> NDArray[np.float64]:
+        """For each pair its `odds`, then the hidden state that the classifier took them from."""
         rows = {}
         with torch.inference_mode():
             for batch, tokens in self._batches(pairs):
                 network = self._loaded[1]
                 *_, hidden = network.states(tokens)
-                firsts = [text[0] for text in torch.split(hidden, [len(text) for text in tokens])]
-                logits = checked(network.logits(torch.stack(firsts)))
-                rows.update(zip(batch, (logits[:, 0] - logits[:, -1]).tolist(), strict=True))
+                texts = torch.split(hidden, [len(text) for text in tokens])
+                firsts = torch.stack([text[0] for text in texts])
+                logits = network.logits(firsts)
+                verdicts = torch.cat([logits[:, :1] - logits[:, -1:], firsts], dim=1)
+                rows.update(zip(batch, checked(verdicts).numpy(), strict=True))
         return np.array([rows[pair] for pair in pairs], dtype=np.float64)
+
+    def odds(self, pairs: Sequence[tuple[str, str]]) -> NDArray[np.float64]:
+        """Log odds that each premise entails its hypothesis, against the classifier's last label."""
+        return self.verdicts(pairs)[:, 0]
 
     def close(self) -> None:
         if vars(self).pop("_loaded", None) is not None:
