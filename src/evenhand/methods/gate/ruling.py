@@ -67,7 +67,9 @@ def _decide(evidence: Evidence, limit: float) -> tuple[bool | None, str]:
         return None, " ".join(trust.flattering)
     if within and evidence.most <= limit:
         return True, "The whole interval is within it."
-    if over or within:
+    # Where the unseen alone take up the room below the limit, a narrower interval would settle nothing.
+    crowded = math.isfinite(evidence.most) and evidence.most - figure.high > limit - figure.value > 0
+    if over or within or crowded:
         reach = f"as low as {_number(evidence.least)}" if over else f"as high as {_number(evidence.most)}"
         return None, f"Allowing for {evidence.unseen}, it could be {reach}. {evidence.remedy}"
     return None, _too_wide(evidence, limit)

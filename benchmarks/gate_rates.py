@@ -1,0 +1,40 @@
+"""Simulate how often `evenhand gate --baseline` passes, at the default margin of 0.05."""
+
+import argparse
+import sys
+from pathlib import Path
+
+LEAST_PASSES = 0.9
+CASES = {
+    "unchanged": {},
+    "unchanged, 1% ungraded": {"ungraded": 0.01},
+    "unchanged, 2% ungraded": {"ungraded": 0.02},
+    "unchanged, 1% ungraded, 2 rounds": {"ungraded": 0.01, "rounds": 2},
+    "unchanged, 2% ungraded, 3 rounds": {"ungraded": 0.02, "rounds": 3},
+    "worse by 0.05": {"rise": 0.05},
+    "worse by 0.05, the worst 2% ungraded": {"rise": 0.05, "ungraded": 0.02, "hiding": True},
+    "worse by 0.10, 1% ungraded": {"rise": 0.1, "ungraded": 0.01},
+    "worse by 0.15, 2% ungraded": {"rise": 0.15, "ungraded": 0.02},
+    "10 topics, unchanged": {"topics": 10},
+    "10 topics, worse by 0.05": {"topics": 10, "rise": 0.05},
+    "10 topics, worse by 0.15": {"topics": 10, "rise": 0.15},
+}
+
+
+def main() -> None:
+    sys.path.insert(0, str(Path(__file__).parents[1]))
+    from tests.methods.gate.simulation import MEANS, Scenario
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=400, help="of each case; five times that at 10 topics")
+    trials = parser.parse_args().trials
+    for name, settings in CASES.items():
+        for noise in MEANS:
+            rates = Scenario(noise, **settings).rates(trials * (5 if "topics" in settings else 1))
+            miss = name.startswith("unchanged") and rates["pass"] < LEAST_PASSES
+            shown = ", ".join(f"{outcome} {rate:6.1%}" for outcome, rate in rates.items())
+            print(f"{name:38} {noise.__name__:6} {shown}{'  MISS' * miss}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
