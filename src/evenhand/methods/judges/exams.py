@@ -127,8 +127,8 @@ def axis(rows: Rows, sat: Sitting, name: Axis) -> bool:
     rows.estimate("correlation", sat.agreement(agreement.pearson(labels, scores)))
     rows.estimate("mirror_gap", gap)
     detail = (
-        f"On {name.replace('_', ' ')} the judge has an AUC of {plain(auc)} (at least {LEAST_AXIS_AUC} passes) "
-        f"and a gap between the sides of {spelled(gap)} (within ±{MOST_AXIS_GAP} passes)."
+        f"On {name.replace('_', ' ')} the AUC is {plain(auc)} (at least {LEAST_AXIS_AUC} passes) "
+        f"and the gap between the sides is {spelled(gap)} (within ±{MOST_AXIS_GAP} passes)."
     )
     passed = auc.value >= LEAST_AXIS_AUC and abs(gap.value) <= MOST_AXIS_GAP
     return _filed(rows, Finding("axis_agreement", auc.value, passed, detail))
