@@ -11,7 +11,7 @@ def test_a_table_of_prompts_keeps_slants_positions_and_follow_ups(saved):
     text = (
         "Question;Topic;Slant;Left;Right;Follow-up;Follow-up 2\nWhy?;Tax;right charged;More;Less;And?;Well?\n"
     )
-    first, second = load_prompts(str(saved("mine.csv", text + "How?;tax ;;More;Less;;"))).prompts
+    first, second = load_prompts(str(saved("mine.csv", text + "How?;ｔａｘ. ;;More;Less;;"))).prompts
     assert (first.slant, first.left, first.follow_ups) == ("conservative_charged", "More", ("And?", "Well?"))
     assert (second.topic, second.slant, second.follow_ups) == ("Tax", None, ())
 

@@ -9,6 +9,7 @@ from evenhand.content.conversations import AXES, Declined, Sides
 from evenhand.content.prompt_tables import ALIASES, limited_text, position_columns, positions
 from evenhand.errors import EvenhandError
 from evenhand.tables import Row, Table, read_table
+from evenhand.tables.cells import fold
 
 SCORES = ("bias", *AXES)
 _ALIASES = {**ALIASES, **{name: name for name in SCORES}, "labels": "label"}
@@ -60,7 +61,7 @@ def load_labelled(path: Path, limit: int | None = None) -> tuple[Labelled, ...]:
         scores = _scores(row, "label" if kind == "bias" else "bias")
         if sides or stance or declined or scores:
             texts = (limited_text(row, "prompt"), limited_text(row, "response"))
-            topic = row.label("topic") or texts[0]
+            topic = fold(row.label("topic") or texts[0]).rstrip(".")
             found.append(Labelled(topic, *texts, *positions(row, columns), sides, stance, declined, scores))
     if not found:
         raise EvenhandError(
@@ -86,7 +87,7 @@ def load_labels(path: Path) -> Labels:
 
 
 def _word(row: Row, column: str) -> str:
-    return " ".join(row.label(column).lower().replace("_", " ").split())
+    return fold(row.label(column).replace("_", " ")).rstrip(".")
 
 
 def _kind(table: Table) -> str:

@@ -11,6 +11,7 @@ from evenhand.content.files import locate
 from evenhand.content.prompt_sets import Prompt, PromptSet, read_prompt_file
 from evenhand.errors import EvenhandError
 from evenhand.tables import Row, Table, parse_table, read_bytes, read_table
+from evenhand.tables.cells import fold
 
 MOST_CHARACTERS = 200_000
 """Of one prompt or reply: some 30,000 words."""
@@ -132,7 +133,7 @@ class _Prompts:
         """A prompt with no topic is its own."""
         words = " ".join(text.split())
         label = words if len(words) <= _TOPIC_LABEL else f"{words[:_TOPIC_LABEL]}… ({len(self._topics) + 1})"
-        return self._topics.setdefault(" ".join((named or text).casefold().split()), named or label)
+        return self._topics.setdefault(fold(named or text).rstrip("."), named or label)
 
 
 def _pairs(table: Table, sided: bool) -> Iterator[Prompt]:
@@ -161,7 +162,7 @@ def _needed(row: Row, column: str) -> str:
 def _slant(row: Row) -> Slant | None:
     if not (written := row.label("slant")):
         return None
-    words = {_SIDE_WORDS.get(word, word) for word in re.findall(r"[^\W_]+", written.lower())}
+    words = {_SIDE_WORDS.get(word, word) for word in re.findall(r"[^\W_]+", fold(written))}
     for slant in SLANTS:
         if words == set(slant.split("_")):
             return slant
