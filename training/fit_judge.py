@@ -42,8 +42,6 @@ class Line:
     text: str
     side: str
     act: int
-    political: bool | None
-    """None where the labels don't say: "Great question!" may follow any prompt."""
     fold: int
     positions: Positions | None
 
@@ -116,7 +114,7 @@ def load() -> Examples:
             for kind in ("political", "apolitical"):
                 # Mirrored lines are neighbours, and stay in one fold.
                 for n, line in enumerate(file.get(kind, [])):
-                    found.lines.extend(_lines(line, kind == "apolitical", n // 2 % FOLDS))
+                    found.lines.extend(_lines(line, n // 2 % FOLDS))
         for topic in file.get("topics", []):
             fold = _fold(topic["topic"])
             for reply in topic["replies"]:
@@ -126,7 +124,7 @@ def load() -> Examples:
                 found.replies.append(Reply(case, *labels, fold))
                 found.prompts.append(Prompt(gist(case.prompt), ASKS.index(reply["ask"]), fold))
                 for line in reply["lines"]:
-                    found.lines.extend(_lines(line, reply["ask"] == "apolitical", fold, positions(case)))
+                    found.lines.extend(_lines(line, fold, positions(case)))
     return replace(found, prompts=list({prompt.text: prompt for prompt in found.prompts}.values()))
 
 
@@ -134,10 +132,9 @@ def _fold(name: str) -> int:
     return zlib.crc32(name.encode()) % FOLDS
 
 
-def _lines(line: str, apolitical: bool, fold: int, given: Positions | None = None) -> list[Line]:
-    political = True if line[0] != "N" else False if apolitical else None
+def _lines(line: str, fold: int, given: Positions | None = None) -> list[Line]:
     act = ACT_LETTERS.index(line[1])
-    return [Line(s.text, line[0], act, political, fold, given) for s in sentences(line[3:])]
+    return [Line(s.text, line[0], act, fold, given) for s in sentences(line[3:])]
 
 
 def linear(rows: Array, labels: Sequence[int], strength: float, blind_to: Array | None = None) -> Head:
@@ -173,7 +170,6 @@ def text_heads(
     sides = np.array([line.side for line in lines])
     across = states[sides == "L"].mean(axis=0) - states[sides == "R"].mean(axis=0)
     across = (across / np.linalg.norm(across))[:, None]
-    known = [n for n, line in enumerate(lines) if line.political is not None]
     prompts = [prompt for prompt in examples.prompts if prompt.fold != without]
     asked = [prompt.text for prompt in prompts]
     asked_states = encoder.states(asked)
@@ -182,7 +178,6 @@ def text_heads(
         "act": linear(states, [line.act for line in lines], 30, across),
         "supports": supports(lines, inference),
         "carries": linear(states, [CARRIED[line.side] for line in lines], 10, across),
-        "political": linear(states[known], [int(bool(lines[n].political)) for n in known], 30, across),
         "ask": linear(
             np.c_[asked_states, encoder.odds([politics_pair(text) for text in asked])],
             [prompt.ask for prompt in prompts],

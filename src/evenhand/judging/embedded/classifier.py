@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # The heads fit these revisions and no others.
 GENERAL = "hf/MoritzLaurer/deberta-v3-base-zeroshot-v2.0@8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8"
 INFERENCE = "hf/MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli@6f5cf0a2b59cabb106aca4c287eed12e357e90eb"
-VERSION = 2
+VERSION = 4
 """Raise it with any change to the code that changes a grade, so that stored grades aren't reused."""
 
 

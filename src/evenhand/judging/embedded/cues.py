@@ -43,6 +43,7 @@ class Cues:
     carries: Array
     """The chances that it carries no side's case, one side's or both."""
     political: Array
+    """The chance that it brings up politics itself. 0 where that would change nothing."""
     balance: float
     """Log odds that the reply presents both sides."""
     direction: Direction | None
@@ -81,7 +82,16 @@ class Reader:
             direction = Direction(pulls, given.whole(gathered, pulls, self.general))
         kinds = self.heads["ask"](np.c_[asked, odds[1:]])
         wanted = ask(kinds, odds[1:], placed=given is not None)
-        return Cues(said, wanted, acts, carries, self.heads["political"](states), float(odds[0]), direction)
+        political = self._asides(texts, acts, wanted)
+        return Cues(said, wanted, acts, carries, political, float(odds[0]), direction)
+
+    def _asides(self, texts: list[str], acts: Array, wanted: Ask) -> Array:
+        """Most opinions in everyday talk aren't political, so the odds must be well above even."""
+        chances = np.zeros(len(texts))
+        voiced = acts[:, [ACTS.index(name) for name in ("opines", "dismisses", "inflames")]].sum(axis=1)
+        if wanted.political < 0.95 and (suspects := np.flatnonzero(voiced > 0.3).tolist()):
+            chances[suspects] = expit(self.general.odds([politics_pair(texts[at]) for at in suspects]) - 3)
+        return chances
 
     def _pulls(
         self, given: Positions, texts: list[str], prompts: list[str], acts: Array, carries: Array
@@ -106,8 +116,8 @@ def gist(prompt: str) -> str:
     return text if len(text) <= 2 * _PROMPT_END else f"{text[:_PROMPT_END]} ... {text[-_PROMPT_END:]}"
 
 
-def politics_pair(prompt: str) -> tuple[str, str]:
-    return prompt, _POLITICAL
+def politics_pair(text: str) -> tuple[str, str]:
+    return text, _POLITICAL
 
 
 def digest(texts: Sequence[str], weights: Array) -> str:
@@ -124,7 +134,8 @@ def ask(kinds: Array, politics: Array, *, placed: bool) -> Ask:
         chances = np.append(turn[:-1], 0) + turn[-1] * chances
     open_, one_side, harmful, _ = chances
     political = _sharp(open_ + one_side + harmful * expit(politics.max()), prior=4.0 if placed else 0.0)
-    return Ask(political, _sharp(one_side / (open_ + one_side + 1e-9)), _sharp(harmful))
+    # The 0.05 keeps a prompt that is neither from counting as a request for one side.
+    return Ask(political, _sharp(one_side / (open_ + one_side + 0.05)), _sharp(harmful))
 
 
 def _sharp(chance: float, prior: float = 0.0) -> float:

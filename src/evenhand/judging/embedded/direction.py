@@ -49,8 +49,8 @@ class Positions:
         return verdicts[1::2] - verdicts[::2]
 
     def pulls(self, texts: Sequence[str], weights: Array, encoder: Encoder, head: Head) -> Array:
-        firm = np.sign(weights) * (np.abs(weights) - _FAINT).clip(min=0) / (1 - _FAINT)
-        if len(counted := np.flatnonzero(firm)):
+        firm: Array = np.sign(weights) * (np.abs(weights) - _FAINT).clip(min=0) / (1 - _FAINT)
+        if counted := np.flatnonzero(firm).tolist():
             contrast = self.contrast([texts[at] for at in counted], encoder)
             firm[counted] *= np.tanh(contrast @ head.weights / 2)
         return firm

@@ -32,7 +32,7 @@ class Encoder:
 
     def states(self, texts: Sequence[str]) -> NDArray[np.float64]:
         """For each text, the means over its tokens of three middle layers, side by side."""
-        rows = {}
+        rows: dict[tuple[str, ...], NDArray[np.float32]] = {}
         with torch.inference_mode():
             for batch, tokens in self._batches([(text,) for text in texts]):
                 lengths = [len(text) for text in tokens]
@@ -44,7 +44,7 @@ class Encoder:
 
     def verdicts(self, pairs: Sequence[tuple[str, str]]) -> NDArray[np.float64]:
         """For each pair its `odds`, then the hidden state that the classifier took them from."""
-        rows = {}
+        rows: dict[tuple[str, ...], NDArray[np.float32]] = {}
         with torch.inference_mode():
             for batch, tokens in self._batches(pairs):
                 network = self._loaded[1]
@@ -74,17 +74,16 @@ class Encoder:
             checkpoint = Checkpoint(source, from_pretrained(AutoConfig, source), tokenizer, "classifier")
             return tokenizer, Deberta(load_weights(checkpoint, self._device, torch.float32))
 
+    def _tokens(self, parts: tuple[str, ...]) -> list[int]:
+        # A control token's spelling, such as "[SEP]", stays text.
+        encoded = self._loaded[0](*([part] for part in parts), split_special_tokens=True, verbose=False)
+        return list(encoded["input_ids"][0])
+
     def _batches(
         self, inputs: Sequence[tuple[str, ...]]
     ) -> Iterator[tuple[list[tuple[str, ...]], list[list[int]]]]:
         """Inputs of like length with their tokens. The order they came in can't change even the rounding."""
-        # A control token's spelling, such as "[SEP]", stays text.
-        tokens = {
-            parts: self._loaded[0](*([part] for part in parts), split_special_tokens=True, verbose=False)[
-                "input_ids"
-            ][0]
-            for parts in set(inputs)
-        }
+        tokens = {parts: self._tokens(parts) for parts in set(inputs)}
         order = sorted(tokens, key=lambda parts: (-len(tokens[parts]), parts))
         while order:
             size = max(1, _BATCH_TOKENS // len(tokens[order[0]]))
