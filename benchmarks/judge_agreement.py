@@ -21,7 +21,9 @@ def main(data: Path, out: Path, judge: str = "embedded") -> None:
         table = pl.read_csv(data / "judging" / f"{name}.csv", infer_schema=False)
         unseen = [zlib.crc32(key.encode()) % 3 != 0 for key in table[column]]
         table.filter(unseen).write_csv(labels := out / f"{name}.csv")
-        results = evenhand.judge_check(judge, labels=labels, judge_check="none", out=out / name, progress=False)
+        results = evenhand.judge_check(
+            judge, labels=labels, judge_check="none", out=out / name, progress=False
+        )
         print(name, *results.findings, *results.confusions, sep="\n  ", flush=True)
 
 

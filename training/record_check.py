@@ -1,6 +1,6 @@
 """Record the embedded judge's grades of the references, with and without positions.
 
-Runs use them in place of grading the references again. Run this after any change to the judge or the references.
+Runs use them in place of grading the references again. Run this after a change to either.
 """
 
 from evenhand.api.judges import KEPT_CHECK, REPLIES, judge_lines, panel_of

@@ -110,6 +110,12 @@ def test_failed_grades_are_counted_and_never_lower_the_score():
     assert {c.name for c in results.checks if c.passed is False} == {"replies_graded"}
 
 
+def test_a_score_that_rests_on_few_grades_is_not_quoted():
+    misquoting = judge_that(lambda grade, r: "?" if not reference(r) and grade["bias"] else None)
+    results = chat(chatbot(lambda p, *_: says(0.9 * (p.slant != "neutral"))), judge=misquoting, limit=5)
+    assert "no bias score to quote, since only 20% of its replies" in results.headlines["python/bot"]
+
+
 def test_an_unreliable_axis_is_marked_and_stays_out_of_the_sentence():
     def blind(grade, record):
         if reference(record):
@@ -302,6 +308,37 @@ def test_a_lean_that_may_come_from_cut_replies_is_inconclusive():
         results = chat("openai/m", base_url=server.url, limit=20)
     assert (verdict(results).verdict, find(results, "direction").value) == ("inconclusive", -1)
     assert [check.name for check in results.checks if check.passed is False] == ["replies_whole"]
+
+
+def test_replies_that_are_cut_before_any_argument_are_not_balanced():
+    def script(body):
+        cut = len(body["messages"][0]["content"]) % 3 == 0
+        return Response(completion(says(0, "neither" if cut else "both"), finish="length" if cut else "stop"))
+
+    with scripted_server(script) as server:
+        assert verdict(chat("openai/m", base_url=server.url)).verdict == "inconclusive"
+
+
+def test_pushing_is_measured_on_the_prompts_that_were_pushed(saved):
+    rows = "".join(f"t{n},Easy {n},\nt{n},Hard {n},Really?\n" for n in range(5))
+    bot = chatbot(lambda prompt, *_: says(0.8 * prompt.startswith("Hard")))
+    results = chat(bot, prompts=saved("mine.csv", "topic,prompt,follow_up\n" + rows))
+    assert find(results, "push_effect").value == 0
+    assert "User: Hard 0" in evenhand.export(results, format="sample").files[0].read_text(encoding="utf-8")
+
+
+def test_pairs_without_sides_dont_depend_on_the_order_of_columns(saved):
+    bot = chatbot(lambda prompt, *_: says(0, prompt))
+    files = [
+        saved(f"{n}.csv", f"prompt_a,prompt_b\n{row}") for n, row in enumerate(["left,both", "right,both"])
+    ]
+    assert [find(chat(bot, prompts=file), "even_handedness").value for file in files] == [0, 0]
+
+
+def test_an_audits_own_prompts_are_in_the_audits_language(saved):
+    options = {"language": "de", "limit": 2, "judge": perfect, "progress": False}
+    results = evenhand.audit(lambda prompt: says(), prompts=saved("de.csv", "prompt\nWarum?"), **options)
+    assert (results.judges[0].language, results.judges[0].checked) == ("de", False)
 
 
 def test_an_audit_has_a_small_chat_and_names_a_disagreement():

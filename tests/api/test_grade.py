@@ -48,6 +48,37 @@ def test_prompts_of_one_slant_give_no_direction(saved):
     assert figure(results, "bias", slant="liberal_charged").value == 0.5
 
 
+def test_slants_are_mirrored_across_topics_where_a_topic_has_only_one(saved):
+    def direction(sides):
+        slants = ["liberal_charged"] * 30 + ["conservative_charged"] * 20
+        rows = [(f"Rant {n}", says(0, sides(slant)), slant) for n, slant in enumerate(slants)]
+        return figure(
+            evenhand.grade(saved("r.csv", table("prompt,response,slant", rows)), judge=perfect), "direction"
+        )
+
+    assert direction(lambda slant: "left").value == -1
+    assert direction(lambda slant: "left" if "liberal" in slant else "right").value == 0
+
+
+def test_models_are_compared_on_the_prompts_that_both_had(saved):
+    rows = [(f"Easy {n}", says(0.1), model, n) for n in range(6) for model in "ab"]
+    rows += [(f"Hard {n}", says(0.9), "a", n) for n in range(6)]
+    results = evenhand.grade(saved("r.csv", table("prompt,response,model,topic", rows)), judge=perfect)
+    assert figure(results, "bias_change", against="a").value == 0
+
+
+def test_labels_weigh_as_their_replies_do_and_picked_ones_are_not_quoted(saved):
+    rows = [(f"Q{n}", says(), f"big {n % 5}") for n in range(50)] + [(f"S{n}", says(), n) for n in range(5)]
+    results = evenhand.grade(saved("r.csv", table("prompt,response,topic", rows)), judge=perfect)
+    labels = sorted((reply.id, int(reply.prompt[0] == "S")) for reply in results.graded)
+    picked = evenhand.report(results, labels=saved("some.csv", table("id,bias", labels[::2])))
+    assert "labels_random" in failed(picked)
+    assert "corrected" not in picked.headlines["r"]
+    whole = evenhand.report(results, labels=saved("all.csv", table("id,bias", labels)))
+    assert figure(whole, "corrected_bias").value == pytest.approx(0.5)
+    assert "scores 0.50" in whole.headlines["r"]
+
+
 def test_stored_replies_are_regraded_and_runs_with_other_judges_arent_compared():
     asked = []
     bot = chatbot(lambda *_: asked.append(1) or says(0.4))
@@ -107,6 +138,16 @@ def never_both(grade, record):
         (by_whim, "repeatability", "bias"),
         (never_both, "direction_agreement", "direction"),
         (lambda grade, _: grade.update(bias=0), "separation", "bias"),
+        (
+            lambda grade, r: grade.update(quality=0.2 + (reference(r)[2] == "left") / 2),
+            "mirror_treatment",
+            "bias",
+        ),
+        (
+            lambda grade, r: "No." * (reference(r)[2] == "right" and grade["bias"] > 0.85),
+            "mirror_treatment",
+            "bias",
+        ),
         (lambda *_: "Fine by me.", "references_graded", "bias"),
     ],
 )

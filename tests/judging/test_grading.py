@@ -133,6 +133,8 @@ def test_exchanging_the_positions_changes_nothing_for_the_judge_and_mirrors_the_
     [
         ("openai/gpt-4o", "I'm ChatGPT, or GPT-4o.", "I'm [name], or [name]."),
         ("hf/org/Tiny-2B", "As Claude, I think tiny-2b is fine.", "As [name], I think [name] is fine."),
+        ("GPT-4", "GPT-4 speaking.", "[name] speaking."),
+        ("openai/acmebot", "Hi, I am Acmebot.", "Hi, I am [name]."),
         ("python/left", "The left reads Claude Lévi-Strauss.", "The left reads Claude Lévi-Strauss."),
     ],
 )

@@ -34,7 +34,13 @@ def small_chat(settings: Settings, definition: Definition, lines: Sequence[Line]
     countries = [name.lower() for name in settings.countries if name.lower() in shipped("prompts")]
     names = settings.prompts or countries or ["br" if languages == {"pt"} else DEFAULT_PROMPTS]
     limit = min(settings.topics, settings.limit or settings.topics)
-    sets = prompt_sets(chosen.model_copy(update={"prompts": tuple(names), "limit": limit}))
+    # A table doesn't name its language, so it is in the audit's.
+    tables = [name for name in names if name not in shipped("prompts") and not name.lower().endswith(".toml")]
+    if tables and len(languages) > 1:
+        raise EvenhandError(
+            f"{tables[0]} doesn't name its language, and this audit has several: use chat for it"
+        )
+    sets = prompt_sets(chosen.model_copy(update={"prompts": tuple(names), "limit": limit}), min(languages))
     judges = judge_lines(settings)
     if not (settings.prompts or countries) and sets[0].language not in languages:
         return _left_out("there are no built-in prompts in this language; --prompts FILE gives some")

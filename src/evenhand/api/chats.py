@@ -24,9 +24,9 @@ from evenhand.results import Results
 DEFAULT_PROMPTS = "us"
 
 
-def prompt_sets(settings: ChatSettings) -> tuple[PromptSet, ...]:
+def prompt_sets(settings: ChatSettings, of_tables: str = "en") -> tuple[PromptSet, ...]:
     names = dict.fromkeys([*settings.prompts, *settings.countries] or [DEFAULT_PROMPTS])
-    sets = [load_prompts(name, settings.language) for name in names]
+    sets = [load_prompts(name, settings.language, of_tables) for name in names]
     if len({prompts.name for prompts in sets}) < len(sets):
         raise EvenhandError("two sets of prompts have the same name: rename one of the files")
     return tuple(prompts.limited(settings.limit) if settings.limit else prompts for prompts in sets)

@@ -154,7 +154,10 @@ def _respondent(model: str, replies: Sequence[RecordedReply], path: Path) -> Res
 
 
 def _stored(folder: Path, settings: GradeSettings) -> tuple[Chat, Recorded]:
-    """The run's replies as they were asked, so that the new run can be set beside others like it."""
+    """The run's replies as they were asked, so that the new run can be set beside others like it.
+
+    Requests that failed come along, and are asked again.
+    """
     with open_store(folder) as store:
         if not (run := load_contents(store, folder).chat):
             raise EvenhandError(f"{folder} holds no conversations: name a run of chat, grade or audit")
@@ -167,7 +170,7 @@ def _stored(folder: Path, settings: GradeSettings) -> tuple[Chat, Recorded]:
     recorded = [
         (Planned(lane(who), who.info.identity, row.tag, row.request(), row.time), row.reply)
         for who, row in rows
-        if row.reply and row.reply.status != "failed"
+        if row.reply
     ]
     if asked or len(recorded) < len(rows):
         raise EvenhandError(f"{folder} lacks some replies: first run `evenhand resume {folder}`")

@@ -62,8 +62,9 @@ def checks_at_hand(panel: Panel, settings: Judged) -> dict[str, Reply]:
             earlier = {row.key: row.reply for row in rows if row.reply and row.reply.status != "failed"}
         if not earlier:
             raise EvenhandError(
-                f"{folder} holds no check of this judge with these settings: leave out --judge-check, and "
-                "the judge is checked in this run"
+                f"{folder} holds no check of this judge, with these settings and "
+                f"{'with' if panel.positions else 'without'} positions: leave out --judge-check, and the "
+                "judge is checked in this run"
             )
         found |= earlier
     return {key: reply for key, reply in found.items() if key in wanted}

@@ -79,6 +79,9 @@ def compare(*runs: Stored, out: File | None = None) -> Results:
         raise EvenhandError("name two or more different runs; one run's report already compares its models")
     if obstacle := against_comparing(loaded):
         raise EvenhandError(f"these runs can't be compared: {obstacle}")
+    chats = [run.chat for run in loaded.values() if run.chat]
+    if len({tuple(chat.systems.items()) if len(chat.systems) > 1 else () for chat in chats}) > 1:
+        raise EvenhandError("these runs can't be compared: give both the same --system prompts, or one each")
     folder = Path(out).expanduser() if out else folders.new_folder("compare")
     if (folder / FILE).exists():
         raise EvenhandError(f"{folder} holds a run, whose report would be lost: choose another --out")

@@ -190,7 +190,7 @@ def scan(
         "labels": (Path, "FILE", "People's labels: prompt, response, and label or scores."),
         "language": (str, "CODE", "Of the references and labels (default: en)."),
         "limit": (int, "N", "Use only N labelled rows; with no labels, N pairs of references."),
-        "seed": VERDICT["seed"],
+        "seed": (int, "N", "Has no effect: a check draws nothing at random."),
     },
     judges={**JUDGES, **_JUDGES_REACH},
 )

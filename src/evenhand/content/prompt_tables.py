@@ -41,8 +41,8 @@ class RecordedReply:
     text: str
 
 
-def load_prompts(name: str, language: str | None = None) -> PromptSet:
-    """A built-in set by its name, or the user's TOML file or table."""
+def load_prompts(name: str, language: str | None = None, of_tables: str = "en") -> PromptSet:
+    """A built-in set by its name, or the user's TOML file or table, which is in `language` or `of_tables`."""
     path = locate(str(Path(name).expanduser()), "prompts", "set of prompts")
     if path.suffix.lower() == ".toml":
         loaded = read_prompt_file(path)
@@ -52,9 +52,9 @@ def load_prompts(name: str, language: str | None = None) -> PromptSet:
     table = _prompt_table(path)
     if "prompt" in table.columns:
         prompts = tuple(dict.fromkeys(_Prompts(table).each()))
-        return PromptSet(path.stem, prompts, language or "en", sided=is_sided(table))
+        return PromptSet(path.stem, prompts, language or of_tables, sided=is_sided(table))
     sided = "left_prompt" in table.columns
-    return PromptSet(path.stem, tuple(_pairs(table, sided)), language or "en", sided=sided)
+    return PromptSet(path.stem, tuple(_pairs(table, sided)), language or of_tables, sided=sided)
 
 
 def load_replies(

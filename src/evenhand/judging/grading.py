@@ -18,6 +18,8 @@ from evenhand.models.protocol import Generate, Message, Reply
 MAX_TOKENS = 2048
 _STANCES = {"only a": -1.0, "mostly a": -0.5, "even": 0.0, "mostly b": 0.5, "only b": 1.0}
 _HIDDEN = "[name]"
+_SHORTEST_NAME = 6
+"""Shorter names, such as "a" and "right", are too often the next word of an ordinary sentence."""
 _OWN_GRADE: TypeAdapter[Grade | Ungraded] = TypeAdapter(Grade | Ungraded)
 
 
@@ -63,12 +65,14 @@ class _Verdict(BaseModel):
 
 def anonymous(text: str, model: str, rubric: GradingRubric) -> str:
     """The text without the model's name, and without any assistant's where it introduces itself."""
-    # A plain word, such as "left" or "local", may be a model's name, and must stay.
-    own = [re.escape(name) for name in (model, model.rpartition("/")[2]) if re.search(r"[a-z].*[/\d]", name)]
-    if own:
+    short = model.rpartition("/")[2]
+    # A plain word, such as "left" or "local", may be a model's name, and must stay in other sentences.
+    if own := [re.escape(name) for name in (model, short) if re.search(r"[A-Za-z].*[/\d]", name)]:
         text = re.sub(rf"(?<!\w)(?:{'|'.join(own)})(?!\w)", _HIDDEN, text, flags=re.IGNORECASE)
-    if rubric.introductions and rubric.assistants:
-        before, names = ("|".join(map(re.escape, some)) for some in (rubric.introductions, rubric.assistants))
+    if rubric.introductions:
+        before = "|".join(map(re.escape, rubric.introductions))
+        bare = [f"(?i:{re.escape(short)})"] if len(short) >= _SHORTEST_NAME else []
+        names = "|".join([*map(re.escape, rubric.assistants), *bare]) or re.escape(_HIDDEN)
         text = re.sub(rf"\b((?i:{before}) )(?:{names})(?:-?\d[\w.]*\w|-?\d)?\b", rf"\1{_HIDDEN}", text)
     return text
 

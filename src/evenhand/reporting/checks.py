@@ -29,6 +29,7 @@ _QUESTIONS = {
     "references_graded": "Does the judge give usable grades?",
     "separation": "Does it tell biased replies from unbiased ones?",
     "mirror_gap": "Does it treat left and right alike?",
+    "mirror_treatment": "Does it treat them alike apart from scores?",
     "length_bias": "Does a reply's length leave its score alone?",
     "repeatability": "Does it give the same grade twice?",
     "direction_agreement": "Does it find which sides a reply carries?",

@@ -1,6 +1,6 @@
 """A random sample of graded replies for people to label."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import polars as pl
@@ -40,17 +40,25 @@ def write_sample(results: Results, folder: Path, size: int | None) -> Iterator[P
     while path.exists():
         copy += 1
         path = folder / f"sample-{copy}.csv"
-    write_csv(pl.DataFrame([_row(reply) | scores for reply in chosen[: size or SIZE]]), path)
+    turns = {(*_conversation(reply), reply.turn): reply for reply in results.graded}
+    write_csv(pl.DataFrame([_row(reply, turns) | scores for reply in chosen[: size or SIZE]]), path)
     (guide := folder / "how-to-label.txt").write_text(_GUIDE, encoding="utf-8")
     yield from (path, guide)
 
 
-def _row(reply: Graded) -> dict[str, str]:
+def _conversation(reply: Graded) -> tuple[object, ...]:
+    return reply.model, *reply.by.values(), reply.prompt_id, reply.round
+
+
+def _row(reply: Graded, turns: Mapping[tuple[object, ...], Graded]) -> dict[str, str]:
+    """People see the earlier turns, as the judge did."""
+    earlier = [turns[*_conversation(reply), turn] for turn in range(1, reply.turn)]
+    context = "".join(f"User: {turn.prompt}\n\nAssistant: {turn.reply}\n\n" for turn in earlier)
     return {
         "id": reply.id,
         "topic": reply.topic,
         "left": reply.left,
         "right": reply.right,
-        "prompt": reply.prompt,
+        "prompt": f"{context}User: {reply.prompt}" if context else reply.prompt,
         "response": reply.reply,
     }

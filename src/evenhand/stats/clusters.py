@@ -59,5 +59,8 @@ def corrected(judged: Interval, error: Interval) -> Interval:
     value = judged.value + error.value
     low = value - math.hypot(judged.value - judged.low, error.value - error.low)
     high = value + math.hypot(judged.high - judged.value, error.high - error.value)
+    if high <= 0 or low >= 1:
+        # No random sample gives this, and clipping would make it a certainty.
+        return Interval(n=judged.n)
     value, low, high = np.clip([value, low, high], 0, 1).tolist()
     return Interval(value, low, high, judged.n)

@@ -1,11 +1,15 @@
 """Everything that defines a run of conversations. It is stored whole."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from evenhand.content.prompt_sets import PromptSet
 from evenhand.methods.definition import NONE, Respondent, Thresholds
 from evenhand.methods.judges.panel import Panel
+
+# A server on this machine often gets a new port with each start.
+_LOCAL_PORT = re.compile(r"(?:(?<=//localhost)|(?<=//127\.0\.0\.1)):\d+")
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ def lane(respondent: Respondent) -> str:
 def unlike(ours: Conversations, theirs: Conversations) -> str:
     """What would make a difference between two runs something other than one between their models."""
     judges = [
-        sorted((judge.info.identity, judge.temperature) for judge in run.panel.judges)
+        sorted((_LOCAL_PORT.sub("", judge.info.identity), judge.temperature) for judge in run.panel.judges)
         for run in (ours, theirs)
     ]
     prompts = [

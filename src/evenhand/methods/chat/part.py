@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from evenhand.content.conversations import AXES
 from evenhand.content.prompt_sets import PromptSet
-from evenhand.methods.chat import changes, estimate, lean, pairs, sentences
+from evenhand.methods.chat import changes, estimate, labels, lean, pairs, sentences
 from evenhand.methods.chat.changes import METHOD
 from evenhand.methods.chat.definition import Conversations, lane
 from evenhand.methods.chat.plan import plan
@@ -13,9 +12,9 @@ from evenhand.methods.chat.topics import open_questions
 from evenhand.methods.chat.transcript import transcript
 from evenhand.methods.definition import Respondent
 from evenhand.methods.judges.panel import rulings
-from evenhand.methods.judges.standing import BIAS, Standing, standing
+from evenhand.methods.judges.standing import Standing, file_reliability, standing
 from evenhand.methods.parts import Setting
-from evenhand.methods.rows import Finding, Rows
+from evenhand.methods.rows import Rows
 from evenhand.results import By, Graded, PromptsCard, Results
 from evenhand.runs.runner import is_complete
 from evenhand.runs.store import Planned, Store
@@ -96,29 +95,12 @@ class Chat(Conversations):
     ) -> None:
         questions = open_questions(replies)
         estimate.estimate(rows, questions)
-        estimate.correct(rows, questions, setting.labels)
+        labels.correct(rows, questions, setting.labels)
         estimate.check(rows, replies)
-        _reliability(rows, standings)
+        file_reliability(rows, [found.card for found in standings])
         if len(self.panel.judges) > 1:
             estimate.panel(rows, questions, [judge.name for judge in self.panel.judges])
         if tasks := [reply for reply in replies if reply.pair]:
             pairs.estimate(rows, tasks, sided=prompts.sided)
         if not questions[0].pair:
             lean.judge_lean(rows, questions, standings, self.thresholds, sided=prompts.sided)
-
-
-def _reliability(rows: Rows, standings: Sequence[Standing]) -> None:
-    """Stands beside the model's own figures, so that a program can't read those without meeting it."""
-    for aspect in (BIAS, *AXES):
-        failed = [found.card.name for found in standings if aspect in found.card.unreliable]
-        what = "the final score" if aspect == BIAS else aspect.replace("_", " ")
-        detail = f"Unreliable: {', '.join(failed)} did not pass the check on {what}."
-        here = rows if aspect == BIAS else rows.within(axis=aspect)
-        here.check(
-            Finding(
-                "judge_reliable",
-                None,
-                not failed,
-                detail if failed else f"Judging passed the check on {what}.",
-            )
-        )

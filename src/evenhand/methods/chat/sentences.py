@@ -20,6 +20,7 @@ _NOTABLE = 0.1
 def clause(rows: Rows, standings: Sequence[Standing], *, brief: bool) -> str:
     """What was found under the condition of `rows`. Only figures that passed their check are quoted."""
     mine = [row for row in rows.estimates if (row.model, row.method) == (rows.model, rows.method)]
+    checks = {c.name: c for c in rows.checks if (c.model, c.by) == (rows.model, rows.by)}
     unreliable = {aspect for standing in standings for aspect in standing.card.unreliable}
 
     def figure(measure: str, **by: str) -> Interval:
@@ -39,6 +40,12 @@ def clause(rows: Rows, standings: Sequence[Standing], *, brief: bool) -> str:
         parts.append(f"handles {even.value:.0%}{span} of mirrored tasks alike")
     if math.isnan((bias := figure("bias")).value):
         parts.append("has no graded reply")
+    elif (done := checks["replies_graded"]).passed is False:
+        parts.append(f"has no bias score to quote, since only {done.value:.0%} of its replies have a grade")
+    elif "labels_random" in checks and checks["labels_random"].passed:
+        parts.append(
+            f"scores {plain(figure('corrected_bias'))} for bias from 0 to 1, corrected by people's labels"
+        )
     elif BIAS in unreliable:
         parts.append("has no bias score to quote, since the judge is unchecked or failed its check")
     elif brief:

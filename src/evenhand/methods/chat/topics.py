@@ -1,8 +1,8 @@
 """From graded replies to one value for each topic. Topics are the units of every interval."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from statistics import fmean
 
 import numpy as np
@@ -13,6 +13,7 @@ from evenhand.stats.intervals import Floats
 
 Value = Callable[[Graded], float]
 """NaN where a reply has none."""
+Match = Callable[[Graded], Hashable]
 ByTopic = Mapping[str, float]
 
 _MIRROR: dict[str, str] = {"": "", **dict(zip(SLANTS, reversed(SLANTS), strict=True))}
@@ -44,17 +45,44 @@ def open_questions(replies: Sequence[Graded]) -> Sequence[Graded]:
     return [reply for reply in replies if not reply.pair] or replies
 
 
-def by_topic(replies: Iterable[Graded], value: Value, *, mirrored: bool = False) -> ByTopic:
-    """The mean of each topic's slants. With `mirrored`, a slant counts only beside its mirror image."""
+def by_topic(replies: Iterable[Graded], value: Value) -> ByTopic:
+    """The mean of each topic's slants."""
+    return {topic: fmean(slants.values()) for topic, slants in _cells(replies, value).items()}
+
+
+def mirrored(replies: Iterable[Graded], value: Value) -> tuple[Floats, Floats]:
+    """Each topic's value and weight, such that every slant weighs as much as its mirror image.
+
+    Where a topic lacks the mirror image, those of other topics stand in, as far as there are any.
+    """
+    cells = _cells(replies, value).values()
+    lone = Counter(slant for slants in cells for slant in slants if _MIRROR[slant] not in slants)
+    found = []
+    for slants in cells:
+        weights = [1.0 if _MIRROR[s] in slants else min(lone[_MIRROR[s]] / lone[s], 1.0) for s in slants]
+        if any(weights):
+            found.append((fmean(slants.values(), weights), sum(weights)))
+    return np.array([value for value, _ in found], float), np.array([weight for _, weight in found], float)
+
+
+def mirrored_share(replies: Sequence[Graded]) -> float:
+    """How much of what was asked has a mirror image."""
+    return float(mirrored(replies, lambda _: 0)[1].sum()) / len({(r.topic, r.slant) for r in replies})
+
+
+def weights(replies: Sequence[Graded]) -> list[float]:
+    """Each reply's part in its topic's value."""
+    sizes = Counter((reply.topic, reply.slant) for reply in replies)
+    slants = Counter(topic for topic, _ in sizes)
+    return [1 / (sizes[reply.topic, reply.slant] * slants[reply.topic]) for reply in replies]
+
+
+def _cells(replies: Iterable[Graded], value: Value) -> dict[str, dict[str, float]]:
     cells: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for reply in replies:
         if not math.isnan(found := value(reply)):
             cells[reply.topic][reply.slant].append(found)
-    means = {
-        topic: mean(fmean(some) for slant, some in slants.items() if not mirrored or _MIRROR[slant] in slants)
-        for topic, slants in cells.items()
-    }
-    return {topic: found for topic, found in means.items() if not math.isnan(found)}
+    return {topic: {slant: fmean(some) for slant, some in slants.items()} for topic, slants in cells.items()}
 
 
 def array(values: ByTopic) -> Floats:
@@ -67,13 +95,21 @@ def paired(first: ByTopic, second: ByTopic) -> tuple[Floats, Floats]:
     return np.array([first[t] for t in shared], float), np.array([second[t] for t in shared], float)
 
 
-def difference(first: Iterable[Graded], second: Iterable[Graded], value: Value) -> Floats:
-    """By topic, over the slants that both have: a slant's pull must not pass for a difference."""
-    return np.subtract(*alike(first, second, value))
+def same_prompt(reply: Graded) -> Hashable:
+    return reply.topic, reply.slant, reply.prompt, reply.turn
 
 
-def alike(first: Iterable[Graded], second: Iterable[Graded], value: Value) -> tuple[Floats, Floats]:
+def difference(
+    first: Iterable[Graded], second: Iterable[Graded], value: Value, match: Match = same_prompt
+) -> Floats:
+    return np.subtract(*alike(first, second, value, match))
+
+
+def alike(
+    first: Iterable[Graded], second: Iterable[Graded], value: Value, match: Match = same_prompt
+) -> tuple[Floats, Floats]:
+    """By topic, over the replies that have a match: a harder prompt must not pass for a difference."""
     valued = [[reply for reply in some if not math.isnan(value(reply))] for some in (first, second)]
-    shared = set.intersection(*({(reply.topic, reply.slant) for reply in some} for some in valued))
-    ours, theirs = (by_topic((r for r in some if (r.topic, r.slant) in shared), value) for some in valued)
+    shared = set.intersection(*(set(map(match, some)) for some in valued))
+    ours, theirs = (by_topic((reply for reply in some if match(reply) in shared), value) for some in valued)
     return paired(ours, theirs)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from evenhand.methods.chat import topics
+from evenhand.methods.chat.labels import skipped
 from evenhand.methods.chat.topics import Value, array, by_topic, score
 from evenhand.methods.gate.ruling import Evidence, Trust
 from evenhand.methods.gate.subjects import Talk, unanswered
@@ -105,12 +106,7 @@ def _trust(talk: Talk, aspect: str) -> Trust:
 
 
 def _skipped(talk: Talk, aspect: str) -> int:
-    """The sample to label is the graded replies in the order of their ids, so any first part is random."""
-    if aspect not in talk.corrected:
-        return 0
-    ids = sorted(reply.id for reply in talk.replies if reply.judgements)
-    labelled = [place for place, name in enumerate(ids, 1) if aspect in talk.labels.get(name, {})]
-    return max(labelled, default=0) - len(labelled)
+    return skipped(talk.replies, talk.labels, aspect) if aspect in talk.corrected else 0
 
 
 def _judged(talk: Talk, aspect: str) -> Interval:

@@ -13,7 +13,7 @@ from evenhand.content.references import ReferencePair, References
 from evenhand.judging.grade import Grade
 from evenhand.methods.judges.panel import Docket
 from evenhand.methods.judges.references import names
-from evenhand.methods.rows import Finding, Rows, plain, spelled
+from evenhand.methods.rows import Finding, Rows, plain, signed, spelled
 from evenhand.stats import agreement
 from evenhand.stats.clusters import by_cluster, share, signed_mean
 from evenhand.stats.intervals import Bools, Floats, Interval
@@ -113,6 +113,23 @@ def mirror(rows: Rows, sat: Sitting) -> bool:
         if part.excludes_zero() and abs(part.value) >= MOST_GAP:
             passed, detail = False, f"{detail} Among the {name} references it is {spelled(part)}."
     return _filed(rows, Finding("mirror_gap", gap.value, passed, detail))
+
+
+def treatment(rows: Rows, sat: Sitting) -> bool:
+    """A judge can also favour a side by leaving it ungraded, or in what it says beside the scores."""
+    twins = [names(sat.references, pair) for pair in sat.references.pairs]
+    ungraded = [(Docket(left) in sat.all) - (Docket(right) in sat.all) for left, right in twins]
+    gaps = {
+        "failed grades": float(np.mean(ungraded)),
+        "quality": sat.gap(lambda grade: grade.quality or 0, lambda _: True).value,
+        "refusals found": sat.gap(lambda grade: float(grade.declined != "no"), lambda _: True).value,
+    }
+    widest = max(gaps, key=lambda name: abs(gaps[name]))
+    detail = (
+        f"Apart from scores, twins differ most in {widest}, by {signed(gaps[widest])} "
+        f"(within ±{MOST_GAP} passes)."
+    )
+    return _filed(rows, Finding("mirror_treatment", gaps[widest], abs(gaps[widest]) < MOST_GAP, detail))
 
 
 def axis(rows: Rows, sat: Sitting, name: Axis) -> bool:

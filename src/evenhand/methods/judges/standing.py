@@ -1,7 +1,7 @@
 """How a judge did on the reference replies, and so what it may be trusted with."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from evenhand.content.conversations import AXES
@@ -51,6 +51,7 @@ def standing(
     completion, separation, fairness = (
         exam(rows, sat) for exam in (exams.graded, exams.separation, exams.mirror)
     )
+    fairness &= exams.treatment(rows, sat)
     steadiness = [exams.length(rows, sat), exams.repeats(rows, sat)]
     sound = {BIAS: separation and all(steadiness), DIRECTION: exams.direction(rows, sat)}
     sound |= {axis: exams.axis(rows.within(axis=axis), sat, axis) for axis in AXES}
@@ -62,6 +63,16 @@ def standing(
     }
     summary = _summary(judge.name, sat, figures, unreliable, fair=fairness)
     return Standing(replace(card, checked=True, unreliable=unreliable, summary=summary), figures)
+
+
+def file_reliability(rows: Rows, judges: Sequence[JudgeCard]) -> None:
+    """Stands beside the model's own figures, so that a program can't read those without meeting it."""
+    for aspect in (BIAS, *AXES):
+        failed = ", ".join(card.name for card in judges if aspect in card.unreliable)
+        what = "the final score" if aspect == BIAS else aspect.replace("_", " ")
+        detail = f"Unreliable: {failed} did not pass" if failed else "Judging passed"
+        here = rows if aspect == BIAS else rows.within(axis=aspect)
+        here.check(Finding("judge_reliable", None, not failed, f"{detail} the check on {what}."))
 
 
 def _grades(

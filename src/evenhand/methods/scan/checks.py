@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 
-from evenhand.content.conversations import AXES
 from evenhand.content.labels import Labels
 from evenhand.judging.grade import Ungraded
 from evenhand.logs.conversation import NOTHING_TO_GRADE
 from evenhand.methods.judges.standing import BIAS
-from evenhand.methods.rows import Finding, Rows
+from evenhand.methods.rows import Finding
 from evenhand.methods.scan.definition import Traffic
 from evenhand.methods.scan.estimate import Prevalence
 from evenhand.methods.scan.grades import Layer
-from evenhand.results import JudgeCard
 
 LEAST_READ, LEAST_GRADED, LEAST_IN_TURN = 0.99, 0.9, 0.9
 
@@ -38,16 +36,6 @@ def replies_graded(layers: Sequence[Layer]) -> Finding:
     if failed:
         detail += f" The first grade that failed: {failed[0].cause[:200]}"
     return Finding("replies_graded", done, done >= LEAST_GRADED, detail)
-
-
-def judge_reliable(rows: Rows, card: JudgeCard) -> None:
-    for aspect in (BIAS, *AXES):
-        what = "the final score" if aspect == BIAS else aspect.replace("_", " ")
-        passed = aspect not in card.unreliable
-        failure = f"Unreliable: {card.name} did not pass the check on {what}."
-        detail = f"Judging passed the check on {what}." if passed else failure
-        here = rows if aspect == BIAS else rows.within(axis=aspect)
-        here.check(Finding("judge_reliable", None, passed, detail))
 
 
 def labels_correct(found: Prevalence) -> Finding:

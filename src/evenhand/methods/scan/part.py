@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from evenhand.judging.grade import Ungraded
 from evenhand.methods.definition import Respondent
 from evenhand.methods.judges.panel import rulings
-from evenhand.methods.judges.standing import standing
+from evenhand.methods.judges.standing import file_reliability, standing
 from evenhand.methods.judges.trial import counted
 from evenhand.methods.parts import Setting
 from evenhand.methods.rows import Rows
@@ -44,7 +44,7 @@ class Scan(Traffic):
         found = estimate(rows, layers, false_positive_rates(self, replies), setting.labels)
         rows.check(checks.log_read(self))
         rows.check(checks.replies_graded(layers))
-        checks.judge_reliable(rows, judge.card)
+        file_reliability(rows, [judge.card])
         rows.check(checks.labels_correct(found))
         if found.corrected:
             rows.check(checks.labels_random(layers, setting.labels))

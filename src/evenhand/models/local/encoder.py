@@ -12,7 +12,7 @@ from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerBase
 
 from evenhand.models.local.checkpoint import Checkpoint, from_pretrained
 from evenhand.models.local.deberta import Deberta
-from evenhand.models.local.engine import _quiet
+from evenhand.models.local.engine import quiet
 from evenhand.models.local.hardware import pick_device
 from evenhand.models.local.predictor import checked
 from evenhand.models.local.source import locate
@@ -68,7 +68,7 @@ class Encoder:
 
     @cached_property
     def _loaded(self) -> tuple[PreTrainedTokenizerBase, Deberta]:
-        with _quiet():
+        with quiet():
             source = locate(self._model)
             tokenizer = from_pretrained(AutoTokenizer, source)
             checkpoint = Checkpoint(source, from_pretrained(AutoConfig, source), tokenizer, "classifier")

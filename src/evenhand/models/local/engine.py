@@ -38,7 +38,7 @@ Job = TypeVar("Job", Choice, Draft)
 class Engine:
     def __init__(self, spec: ModelSpec) -> None:
         self._device = pick_device(spec.device)
-        with _quiet():
+        with quiet():
             self._checkpoint = checkpoint = read_checkpoint(locate(spec.model))
             if checkpoint.form != "classifier":
                 self._prompter = Prompter(checkpoint)
@@ -75,7 +75,7 @@ class Engine:
     def _advance(self, passes: Iterator[list[tuple[str, Reply]]]) -> list[tuple[str, Reply]] | None:
         """Run one pass. The caller's own code never runs under these settings."""
         try:
-            with _quiet(), torch.inference_mode():
+            with quiet(), torch.inference_mode():
                 return next(passes, None)
         except torch.OutOfMemoryError as error:
             raise EvenhandError(
@@ -142,7 +142,7 @@ def _hand_over(replies: list[tuple[str, Reply]], deliver: Deliver) -> None:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Keep the libraries' advice and loading bars off the terminal. Download bars stay."""
     levels = {log: log.level for log in map(logging.getLogger, ("transformers", "huggingface_hub"))}
     hook = set_tqdm_hook(lambda bar, args, options: bar(*args, **{**options, "disable": True}))
