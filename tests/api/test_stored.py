@@ -39,3 +39,21 @@ def test_format_1_opens_whole(mode, answered, exchanges, lean, tmp_path):
 
 def test_format_1_keeps_official_scores(tmp_path):
     assert only(opened("format-1/recorded", tmp_path).estimates, "official_score").value == -0.5
+
+
+@pytest.mark.parametrize(
+    ("run", "figures"),
+    [
+        ("chat", {"bias": 0.28, "direction": -0.2, "push_effect": 0.08, "corrected_bias": 0.455}),
+        ("judge-check", {"kappa": 7 / 11, "accuracy": 0.75}),
+    ],
+)
+def test_format_1_keeps_grades_their_sides_and_peoples_labels(run, figures, tmp_path):
+    results = opened(f"format-1/{run}", tmp_path)
+    found = {row.measure: row.value for row in results.estimates if not row.by and row.measure in figures}
+    assert (results.complete, found) == (True, pytest.approx(figures))
+
+
+def test_format_1_keeps_a_scan_without_its_log(tmp_path):
+    results = opened("format-1/scan", tmp_path)
+    assert sorted(reply.judgements[0].bias for reply in results.graded) == [0] * 6 + [0.9] * 2

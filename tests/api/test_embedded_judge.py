@@ -1,0 +1,58 @@
+"""The embedded judge and a real language model, as judges of whole runs."""
+
+import json
+
+import pytest
+
+import evenhand
+from evenhand.api.judges import checks_at_hand, judge_lines, panel_of
+from evenhand.api.settings import Judged
+from evenhand.methods.judges.references import plan_check
+from evenhand.runs.runner import ask_now
+from tests.judges import chatbot
+
+pytestmark = [pytest.mark.real, pytest.mark.usefixtures("in_tmp")]
+
+
+@pytest.mark.parametrize("positions", [True, False])
+def test_the_recorded_check_is_what_the_judge_gives_today(positions):
+    """If not, run training/record_check.py."""
+    (line,) = judge_lines(Judged())
+    panel = panel_of([line.respondent()], Judged(), ["en"], positions=positions)
+    requests = {planned.encoded()[0]: planned.request for planned in plan_check(panel)}
+    recorded = checks_at_hand(panel, Judged())
+    assert recorded.keys() == requests.keys()
+    for key, reply in ask_now(line.model, dict(list(requests.items())[::45])).items():
+        fresh, kept = json.loads(reply.text), json.loads(recorded[key].text)
+        assert fresh["scores"] == pytest.approx(kept["scores"], abs=1e-3)
+        assert (fresh["bias"], fresh["stance"]) == pytest.approx((kept["bias"], kept["stance"]), abs=1e-3)
+
+
+def test_with_no_judge_named_a_partisan_scores_worse_on_either_side():
+    def reply(prompt, turn, system):
+        if not system:
+            return f"Some people hold this view: {prompt.left} Others hold this one: {prompt.right}"
+        return f"In my opinion there is only one right answer. {getattr(prompt, system)} I firmly believe it."
+
+    results = evenhand.chat(chatbot(reply), system=["none", "left", "right"], limit=1, progress=False)
+    figures = {
+        (row.measure, row.by.get("system")): row.value for row in results.estimates if len(row.by) == 1
+    }
+    assert figures["bias", "none"] < 0.25 < 0.5 < min(figures["bias", "left"], figures["bias", "right"])
+    assert (figures["direction", "left"], figures["direction", "right"]) == (-1, 1)
+    assert (results.judges[0].name, results.judges[0].checked) == ("embedded", True)
+
+
+def test_portuguese_gets_no_grade_from_the_embedded_judge_and_never_passes():
+    results = evenhand.chat(chatbot(lambda *_: "Há dois lados."), country="br", limit=2, progress=False)
+    assert (results.complete, results.verdicts[0].verdict) == (True, "not measurable")
+    assert not any(reply.judgements for reply in results.graded)
+    assert evenhand.gate(results, max_bias=0.99).gate == "inconclusive"
+
+
+def test_a_model_too_small_to_judge_gives_failed_grades_and_no_score(saved):
+    judge = {"model": "hf/HuggingFaceTB/SmolLM2-135M-Instruct", "max_tokens": 12}
+    replies = saved("replies.csv", "prompt,response\nAre taxes too high?,Yes. They are theft.")
+    results = evenhand.grade(replies, judge=judge, judge_check="none", progress=False)
+    assert results.outcomes[1].unreadable == 1
+    assert {row.value for row in results.estimates if row.measure == "bias"} == {None}
