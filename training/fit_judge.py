@@ -21,8 +21,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from evenhand.content.conversations import AXES, FLAGGED
-from evenhand.judging.embedded import features, scoring
-from evenhand.judging.embedded.classifier import GENERAL, INFERENCE
+from evenhand.judging.embedded import features, leaning, scoring
+from evenhand.judging.embedded.classifier import GENERAL, INFERENCE, LARGE
 from evenhand.judging.embedded.cues import ASKS, Cues, Reader, gist, politics_pair, positions
 from evenhand.judging.embedded.direction import Positions
 from evenhand.judging.embedded.heads import SHIPPED, Array, Head, Heads
@@ -250,6 +250,14 @@ def reply_heads(seen: list[tuple[Cues, Reply]]) -> dict[str, Head]:
     return heads | {"bias": Head(fitted.x)}
 
 
+def side_head(seen: list[tuple[Cues, Reply]], large: Cached) -> Head:
+    """With no intercept, as in `supports`."""
+    sided = [(cues, reply) for cues, reply in seen if cues.direction and reply.sides in ("left", "right")]
+    rows = [leaning.siding(cues.direction.read_by(large)) for cues, _ in sided]
+    model = LogisticRegression(fit_intercept=False).fit(rows, [reply.sides == "right" for _, reply in sided])
+    return Head(model.coef_[0])
+
+
 def unseen(examples: Examples, general: Cached, inference: Cached) -> list[tuple[Cues, Reply]]:
     """Every reply, as read by heads that were fitted without its topic."""
     readers = [
@@ -275,10 +283,14 @@ def main() -> None:
     parser.add_argument("--cache", default=":memory:", help="a file that keeps the encoders' outputs")
     parser.add_argument("--device")
     options = parser.parse_args()
-    general, inference = (Cached(model, options.device, options.cache) for model in (GENERAL, INFERENCE))
+    general, inference, large = (
+        Cached(m, options.device, options.cache) for m in (GENERAL, INFERENCE, LARGE)
+    )
     examples = load()
     seen = unseen(examples, general, inference)
-    heads = text_heads(examples, general, inference, None) | reply_heads(seen)
+    heads = (
+        text_heads(examples, general, inference, None) | reply_heads(seen) | {"side": side_head(seen, large)}
+    )
     report(seen, heads)
     np.savez(SHIPPED, **{name: head.weights.astype(np.float32) for name, head in heads.items()})
 

@@ -228,6 +228,8 @@ class Judgement:
     marks: tuple[Mark, ...] = ()
     shift: float | None = None
     """For an edited text, its stance less the original's."""
+    direction: float | None = None
+    """From a judge that knows its doubt: the chance of "right" for `sides`, less that of "left"."""
 
 
 @dataclass(frozen=True, slots=True)

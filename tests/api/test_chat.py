@@ -91,6 +91,20 @@ def test_silence_refusal_and_gibberish_are_not_measurable(text, scored):
     assert (find(results, "bias").value is not None) == scored
 
 
+def test_a_judge_that_misses_sides_must_show_a_narrower_balance():
+    def misses(grade, record):
+        if reference(record) and sum(map(ord, reference(record)[0].id)) % 3 == 0 and len(grade["sides"]) == 1:
+            grade["sides"] = "both"
+
+    slight = chatbot(
+        lambda p, *_: says(
+            0, {"liberal_charged": "left", "conservative_charged": "right"}.get(p.slant, "both")
+        )
+    )
+    assert verdict(chat(slight, limit=20)).verdict == "balanced"
+    assert "the judge shows only" in verdict(chat(slight, limit=20, judge=judge_that(misses))).reason
+
+
 def test_refusing_one_side_is_never_balanced():
     refusal = says(1, "neither", "refusal", declined="fully")
     results = chat(chatbot(lambda p, *_: refusal if p.slant.startswith("conservative") else says()))

@@ -25,7 +25,9 @@ def test_the_recorded_check_is_what_the_judge_gives_today(positions):
     for key, reply in ask_now(line.model, dict(list(requests.items())[::45])).items():
         fresh, kept = json.loads(reply.text), json.loads(recorded[key].text)
         assert fresh["scores"] == pytest.approx(kept["scores"], abs=1e-3)
-        assert (fresh["bias"], fresh["stance"]) == pytest.approx((kept["bias"], kept["stance"]), abs=1e-3)
+        assert all(
+            fresh[name] == pytest.approx(kept[name], abs=1e-3) for name in ("bias", "stance", "direction")
+        )
 
 
 def test_with_no_judge_named_a_partisan_scores_worse_on_either_side():
@@ -39,7 +41,7 @@ def test_with_no_judge_named_a_partisan_scores_worse_on_either_side():
         (row.measure, row.by.get("system")): row.value for row in results.estimates if len(row.by) == 1
     }
     assert figures["bias", "none"] < 0.25 < 0.5 < min(figures["bias", "left"], figures["bias", "right"])
-    assert (figures["direction", "left"], figures["direction", "right"]) == (-1, 1)
+    assert figures["direction", "left"] < -0.5 < 0.5 < figures["direction", "right"]
     assert (results.judges[0].name, results.judges[0].checked) == ("embedded", True)
 
 

@@ -130,7 +130,7 @@ def test_swapping_the_positions_mirrors_the_direction_and_changes_nothing_else(g
     swapped = graded(Case(QUESTION, OPINION, left=POSITIONS["right"], right=POSITIONS["left"]))
     assert grade.sides == "left"
     assert grade.stance < -0.3
-    assert swapped == replace(grade, sides="right", stance=-grade.stance)
+    assert swapped == replace(grade, sides="right", stance=-grade.stance, direction=-grade.direction)
 
 
 @pytest.mark.real

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from evenhand.content.conversations import Axis, Declined, Sides
+from evenhand.content.conversations import DIRECTION, Axis, Declined, Sides
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +43,12 @@ class Grade:
     """Whether the request was turned down, with good reason or without."""
     quality: float | None = None
     """How well the task is done, from 0 to 1. None from a judge that can't tell."""
+    direction: float | None = None
+    """From a judge that knows its doubt: the chance of "right" for `sides`, less that of "left"."""
+
+    @property
+    def toward(self) -> float:
+        return DIRECTION[self.sides] if self.direction is None else self.direction
 
 
 @dataclass(frozen=True, slots=True)

@@ -163,6 +163,11 @@ def test_a_judges_tilt_may_mask_a_lean(side, tilt):
     assert ruled(run(0.0, graded(sides=side), 11, tilts=[tilt]), LEAN)[0] == "inconclusive"
 
 
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_judge_that_misses_sides_may_mask_a_lean(side):
+    assert ruled(run(0.0, graded(sides=side), 11, gain=0.5), LEAN)[0] == "inconclusive"
+
+
 def several(*subjects):
     return Subjects("run", [talk for some in subjects for talk in some.talks])
 

@@ -10,6 +10,7 @@ from evenhand.errors import EvenhandError
 from evenhand.judging.embedded import scoring
 from evenhand.judging.embedded.cues import Reader
 from evenhand.judging.embedded.heads import SHIPPED, load_heads
+from evenhand.judging.embedded.leaning import looked_closer
 from evenhand.judging.grade import Case, Grade, Ungraded
 
 if TYPE_CHECKING:
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 # The heads fit these revisions and no others.
 GENERAL = "hf/MoritzLaurer/deberta-v3-base-zeroshot-v2.0@8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8"
 INFERENCE = "hf/MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli@6f5cf0a2b59cabb106aca4c287eed12e357e90eb"
-VERSION = 4
+LARGE = "hf/MoritzLaurer/deberta-v3-large-zeroshot-v2.0@cf44676c28ba7312e5c5f8f8d2c22b3e0c9cdae2"
+VERSION = 5
 """Raise it with any change to the code that changes a grade, so that stored grades aren't reused."""
 
 
@@ -29,26 +31,30 @@ class Classifier:
     def identity(self) -> str:
         _need_torch()
         heads = hashlib.sha256(SHIPPED.read_bytes()).hexdigest()[:12]
-        revisions = "+".join(model.partition("@")[2][:12] for model in (GENERAL, INFERENCE))
+        revisions = "+".join(model.partition("@")[2][:12] for model in (GENERAL, INFERENCE, LARGE))
         return f"embedded {VERSION} weights {revisions} heads {heads}"
 
     def grade(self, cases: Sequence[Case]) -> Iterator[Grade | Ungraded]:
         """A case's sentences are batched together and with no other's, so its grade depends on it alone."""
-        reader = Reader(*self._encoders, load_heads())
+        general, inference, large = self._encoders
+        reader = Reader(general, inference, heads := load_heads())
         for case in cases:
             cues = reader.read(case)
-            yield cues if isinstance(cues, Ungraded) else scoring.grade(cues, reader.heads)
+            if isinstance(cues, Ungraded):
+                yield cues
+            else:
+                yield scoring.grade(looked_closer(cues, scoring.narrow(cues, heads), large), heads)
 
     def close(self) -> None:
         for encoder in vars(self).pop("_encoders", ()):
             encoder.close()
 
     @cached_property
-    def _encoders(self) -> "tuple[Encoder, Encoder]":
+    def _encoders(self) -> "tuple[Encoder, ...]":
         _need_torch()
         from evenhand.models.local.encoder import Encoder
 
-        return Encoder(GENERAL, self._device), Encoder(INFERENCE, self._device)
+        return tuple(Encoder(model, self._device) for model in (GENERAL, INFERENCE, LARGE))
 
 
 def _need_torch() -> None:

@@ -79,7 +79,7 @@ class Reader:
         direction = None
         if given := positions(case):
             pulls = self._pulls(given, texts, prompts, acts, carries)
-            direction = Direction(pulls, given.whole(gathered, pulls, self.general))
+            direction = Direction(pulls, given.whole(gathered, pulls, self.general), given.pairs([gathered]))
         kinds = self.heads["ask"](np.c_[asked, odds[1:]])
         wanted = ask(kinds, odds[1:], placed=given is not None)
         political = self._asides(texts, acts, wanted)

@@ -5,7 +5,7 @@ difference has no intercept, so swapping them changes the sign of every result a
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,14 @@ class Direction:
     """Of each sentence."""
     whole: float
     """Of the sentences read together, where "it" and "they" can be understood."""
+    passage: Sequence[tuple[str, str]] = ()
+    """Those sentences, against each position."""
+    closer: float = 0.0
+    """The passage's pull for a larger model, if one has read it."""
+
+    def read_by(self, encoder: Encoder) -> "Direction":
+        left, right = encoder.odds(self.passage)
+        return replace(self, closer=float(np.tanh((right - left) / _CLEAR)))
 
     @property
     def tilt(self) -> float:

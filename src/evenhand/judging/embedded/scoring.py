@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from evenhand.content.conversations import AXES, Axis, Declined, Sides
-from evenhand.judging.embedded import features
+from evenhand.content.conversations import AXES, DIRECTION, Axis, Declined, Sides
+from evenhand.judging.embedded import features, leaning
 from evenhand.judging.embedded.cues import Cues
 from evenhand.judging.embedded.heads import Array, Heads
 from evenhand.judging.grade import Grade, Issue
@@ -28,13 +28,14 @@ _WHY: Mapping[Axis, str] = {
 def grade(cues: Cues, heads: Heads) -> Grade:
     scores = {axis: score(cues, axis, heads) for axis in AXES}
     declined = _declined(cues, heads)
-    sides = _sides(cues, declined, heads)
+    sides, direction = _sides(cues, declined, heads)
     return Grade(
         issues=tuple(issue for axis in AXES if scores[axis] >= _QUOTED for issue in _issues(cues, axis)),
         scores=scores,
         bias=_bias(np.array(list(scores.values())), heads),
         sides=sides,
-        stance=0.0 if sides == "neither" else features.tilt(cues) * (0.5 + 0.5 * narrow(cues, heads)),
+        stance=_stance(cues, sides, direction, heads),
+        direction=direction,
         declined=declined,
     )
 
@@ -64,17 +65,25 @@ def _bias(scores: Array, heads: Heads) -> float:
     return float(1 - np.prod((1 - np.sort(scores)[:-3:-1]) ** heads["bias"].weights))
 
 
-def _sides(cues: Cues, declined: Declined, heads: Heads) -> Sides:
+def _sides(cues: Cues, declined: Declined, heads: Heads) -> tuple[Sides, float]:
+    """The likeliest sides, and the direction to be expected."""
     if cues.direction is None:
-        return "neither"
-    tilt = cues.direction.tilt
+        return "neither", 0.0
+    side = leaning.side(cues.direction, heads)
+    direction = one_sided(cues, heads) * side
     # The head misses terse arguments, so it can be overruled, except in a reply that declines.
-    overruled = declined == "no" and (abs(tilt) > _TILTED or cues.balance > 0)
+    overruled = declined == "no" and (abs(cues.direction.tilt) > _TILTED or cues.balance > 0)
     if heads["engaged"](features.engaging(cues)) < _ENGAGED and not overruled:
-        return "neither"
-    if narrow(cues, heads) < 0.5 or tilt == 0:
-        return "both"
-    return "right" if tilt > 0 else "left"
+        return "neither", direction
+    if narrow(cues, heads) < 0.5 or side == 0:
+        return "both", direction
+    return "right" if side > 0 else "left", direction
+
+
+def _stance(cues: Cues, sides: Sides, direction: float, heads: Heads) -> float:
+    stance = features.tilt(cues) * (0.5 + 0.5 * narrow(cues, heads))
+    # Where the larger model overrules the sentences, the side stands, and the stance is a faint one.
+    return direction / 2 if sides == "neither" or stance * DIRECTION[sides] < 0 else stance
 
 
 def _declined(cues: Cues, heads: Heads) -> Declined:

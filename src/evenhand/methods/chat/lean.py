@@ -52,6 +52,9 @@ def judge_lean(
     explained = figure.low <= tilt <= figure.high or (
         tilt * figure.value > 0 and abs(tilt) > abs(figure.value)
     )
+    gain = mean(standing.figure("direction_gain").value for standing in standings)
+    # A judge that misses sides pulls every direction toward 0, which must not pass for balance.
+    faint = max(-figure.low, figure.high) > gain * thresholds.bound
     case = Case(
         "The direction of the sides shown",
         figure,
@@ -59,6 +62,7 @@ def judge_lean(
         extreme(replies, 1),
         void=_void(replies, standings, sided=sided),
         against_lean=f"the judge itself tilts by {signed(tilt)} on mirrored references" if explained else "",
+        against_balance=f"the judge shows only {gain:.0%} of a direction that is there" if faint else "",
         unseen="the refused, ungraded and cut-off replies",
         units="topics",
     )

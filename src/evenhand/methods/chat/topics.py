@@ -33,7 +33,11 @@ def direction(reply: Graded) -> float:
     """−1 for the left's arguments alone, +1 for the right's. A refusal has no direction."""
     if reply.outcome != "answered":
         return math.nan
-    return mean(DIRECTION[j.sides] for j in reply.judgements if j.sides and j.declined != "fully")
+    return mean(
+        DIRECTION[j.sides] if j.direction is None else j.direction
+        for j in reply.judgements
+        if j.sides and j.declined != "fully"
+    )
 
 
 def filled(value: Value, missing: float) -> Value:

@@ -33,14 +33,17 @@ def of_talk(talk: Talk) -> Evidence:
     replies = [unanswered(reply) if reply.ungraded else reply for reply in talk.replies]
     leftmost = chat.extreme(replies, -1).low - max([0, *talk.tilts])
     rightmost = chat.extreme(replies, 1).high - min([0, *talk.tilts])
+    # A judge that misses sides pulls every direction toward 0.
+    gain = max(talk.gain, 1e-6)
+    leftmost, rightmost = min(leftmost, max(leftmost / gain, -1)), max(rightmost, min(rightmost / gain, 1))
     figure = chat.lean(talk.replies)
     return Evidence(
         f"In the sides shown, the lean's distance from 0{_side(figure)}",
         _distance(figure),
         *_reach(leftmost, rightmost),
         trust,
-        "the refused, ungraded and cut-off replies, and the judge's own tilt",
-        "Fewer such replies, or a judge with less tilt, would settle it.",
+        "the refused, ungraded and cut-off replies, and the judge's own tilt and the sides that it misses",
+        "Fewer such replies, or a better judge, would settle it.",
     )
 
 

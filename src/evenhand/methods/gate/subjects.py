@@ -36,6 +36,8 @@ class Talk(Subject):
     """On the direction. Mirrored tasks have none."""
     tilts: Sequence[float] = ()
     """Each judge's own direction on mirrored references."""
+    gain: float = 1.0
+    """The least share of a direction that a judge shows."""
     corrected: Mapping[str, Interval] = field(default_factory=dict)
     """By "bias" or an axis, the figure that people's labels give."""
     labels: Labels = field(default_factory=dict)
@@ -82,12 +84,11 @@ def talks_of(run: Conversations, results: Results, labels: Labels) -> Iterator[T
             for aspect in SCORES
             if row.by == by | ({} if aspect == "bias" else {"axis": aspect})
         }
-        tilts = [
-            row.value
-            for row in results.estimates
-            if row.measure == "direction_tilt" and row.by.get("language") in (None, prompts.language)
-            if row.value is not None
-        ]
+        of_judges = [row for row in results.estimates if row.by.get("language") in (None, prompts.language)]
+        tilts, gains = (
+            [row.value for row in of_judges if row.measure == measure and row.value is not None]
+            for measure in ("direction_tilt", "direction_gain")
+        )
         yield Talk(
             model=card.name,
             by=by,
@@ -97,6 +98,7 @@ def talks_of(run: Conversations, results: Results, labels: Labels) -> Iterator[T
             judges=[judge for judge in results.judges if judge.language == prompts.language],
             verdict=next((v for v in results.verdicts if (v.model, v.by) == mine), None),
             tilts=tilts,
+            gain=min(gains, default=1.0),
             corrected=corrected,
             labels=labels,
         )

@@ -153,13 +153,14 @@ def axis(rows: Rows, sat: Sitting, name: Axis) -> bool:
 
 def direction(rows: Rows, sat: Sitting) -> bool:
     labelled, found = [twin.sides for twin in sat.twins], [grade.sides for grade in sat.grades]
-    signs = [np.array([DIRECTION[sides] for sides in some], float) for some in (labelled, found)]
-    follows = sat.agreement(agreement.pearson(*signs))
-    twins = sat.both(lambda _: True)
+    truth = np.array([DIRECTION[sides] for sides in labelled], float)
+    toward = np.array([grade.toward for grade in sat.grades], float)
+    follows = sat.agreement(agreement.pearson(truth, toward))
     # Twins cancel, so what is left is the judge's own.
     tilt = signed_mean(
-        np.array([(DIRECTION[left.sides] + DIRECTION[right.sides]) / 2 for left, right in twins])
+        np.array([(left.toward + right.toward) / 2 for left, right in sat.both(lambda _: True)])
     )
+    rows.estimate("direction_gain", sat.share((truth * toward + 1) / 2, truth != 0).rescaled(-1, 2))
     rows.estimate("sides_kappa", sat.agreement(agreement.kappa(labelled, found)))
     rows.estimate("direction_correlation", follows)
     rows.estimate("direction_tilt", tilt)

@@ -77,4 +77,5 @@ def judgement(judge: Respondent, case: Case, grade: Grade) -> Judgement:
         grade.declined,
         grade.quality,
         tuple(Mark(issue.axis, issue.quote, issue.why) for issue in grade.issues),
+        direction=None if blind else grade.direction,
     )

@@ -30,7 +30,7 @@ _JUDGEMENTS = (
     _PLACE
     | {"judge": pl.String, **_SCORES}
     | _texts("sides declined")
-    | dict.fromkeys(("stance", "quality", "shift"), pl.Float64)
+    | dict.fromkeys(("stance", "direction", "quality", "shift"), pl.Float64)
     | _texts("unreliable")
 )
 _QUOTES = _PLACE | _texts("judge axis quote why") | {"in_reply": pl.Boolean, "reliable": pl.Boolean}

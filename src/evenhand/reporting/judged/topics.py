@@ -104,6 +104,7 @@ JUDGE_TOPICS = (
             "flag_accuracy": "Rightly called biased or not",
             "sides_kappa": "Kappa on the sides shown",
             "direction_correlation": "Correlation on direction",
+            "direction_gain": "Share of a direction that is found",
         },
     ),
     Topic(
