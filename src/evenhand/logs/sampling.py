@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
@@ -50,9 +51,8 @@ def draw(
     """Each conversation gets the generator's next number, and each stratum keeps those with the highest."""
     skipped = _SkipCount()
     matched, rejected = _Reservoir(limit), _Reservoir(limit)
-    for batch in _batches(skipped.passing(entries), batch_characters):
+    for batch, hits in _filtered(_batches(skipped.passing(entries), batch_characters), political):
         keys = random.random(len(batch)).tolist()
-        hits = political.matches(batch).tolist() if political else [False] * len(batch)
         for conversation, key, hit in zip(batch, keys, hits, strict=True):
             (matched if hit else rejected).offer(key, conversation)
     total = matched.size + rejected.size
@@ -114,6 +114,22 @@ class _SkipCount:
 
     def counted(self) -> tuple[SkippedLines, ...]:
         return tuple(SkippedLines(c, n, tuple(self._lines[c])) for c, n in self._counts.most_common())
+
+
+def _filtered(
+    batches: Iterable[list[Conversation]], political: TermFilter | None
+) -> Iterator[tuple[list[Conversation], list[bool]]]:
+    """The filter needs no interpreter lock, so it works on one batch while the next is parsed."""
+
+    def matched(batch: list[Conversation]) -> tuple[list[Conversation], list[bool]]:
+        return batch, political.matches(batch).tolist() if political else [False] * len(batch)
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(matched, [])
+        for batch in batches:
+            done, running = running.result(), pool.submit(matched, batch)
+            yield done
+        yield running.result()
 
 
 def _batches(conversations: Iterable[Conversation], characters: int) -> Iterator[list[Conversation]]:
