@@ -1,7 +1,7 @@
 """The one loop: plan, ask what is open, and plan again until nothing is new."""
 
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from threading import Event
 from typing import Protocol
 
@@ -48,7 +48,7 @@ def ask_now(model: Model, requests: Mapping[str, Request]) -> dict[str, Reply]:
     with ThreadPoolExecutor(1) as pool:
         stop = Event()
         try:
-            pool.submit(model.ask, requests.items(), replies.__setitem__, stop).result()
+            _finish(pool.submit(model.ask, requests.items(), replies.__setitem__, stop))
         finally:
             stop.set()
     return replies
@@ -79,6 +79,13 @@ def _ask_all(store: Store, models: Mapping[str, Model], after: int, progress: Pr
                 if name not in remote and not stop.is_set():
                     ask(name)
             for future in futures:
-                future.result()
+                _finish(future)
         finally:
             stop.set()
+
+
+def _finish(future: Future[None]) -> None:
+    """In short waits: the system may hand Ctrl-C to another thread, which wouldn't wake this one."""
+    while wait([future], timeout=0.1).not_done:
+        pass
+    future.result()
