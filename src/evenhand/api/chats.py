@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from evenhand.api.defining import system_levels
-from evenhand.api.folders import changed
+from evenhand.api.folders import model_difference
 from evenhand.api.judges import checks_at_hand, panel_difference, panel_of
-from evenhand.api.respondents import Line
+from evenhand.api.respondents import Line, check_can_answer
 from evenhand.api.settings import ChatSettings, Judged
 from evenhand.api.starting import forecast
 from evenhand.content.prompt_sets import PromptSet
@@ -44,9 +44,7 @@ def define_chat(
     respondents: Sequence[Respondent],
     judges: Sequence[Respondent],
 ) -> Chat:
-    for respondent in respondents:
-        if respondent.info.form == "classifier":
-            raise EvenhandError(f"{respondent.name} is a classifier, and can't answer: name a language model")
+    check_can_answer(respondents)
     longest = 1 + max(len(prompt.follow_ups) for prompts in sets for prompt in prompts.prompts)
     if settings.turns and settings.turns > longest:
         raise EvenhandError(
@@ -79,12 +77,9 @@ def chat_difference(new: Chat, earlier: Part, answered: set[str]) -> str:
     for name, words in fixed.items():
         if getattr(earlier, name) != getattr(new, name):
             return f"it differs in its {words}"
-    now = {respondent.name: respondent for respondent in new.respondents}
-    for old in (r for r in earlier.respondents if definition.lane(r) in answered):
-        if old.name not in now:
-            return f"it has the model {old.name}; to add a model, name the earlier ones too"
-        if difference := changed(old, now[old.name]):
-            return difference
+    replied = (r for r in earlier.respondents if definition.lane(r) in answered)
+    if difference := model_difference(replied, new.respondents):
+        return difference
     if new.rounds < earlier.rounds or new.turns < earlier.turns:
         return f"it has {earlier.rounds} round(s) of {earlier.turns} turn(s), and a run can only grow"
     return panel_difference(earlier.panel, new.panel, answered)

@@ -47,7 +47,7 @@ def chat(*models: Models, **options: object) -> Results:
     run = define_chat(settings, sets, everyone[: len(lines)], everyone[len(lines) :])
     if settings.dry_run:
         return chat_forecast(run, settings, problems)
-    folder = settings.out.expanduser() if settings.out else folders.new_folder("chat", lines[0].name)
+    folder = folders.chosen_folder(settings.out, "chat", lines[0].name)
     at_hand, difference = checks_at_hand(run.panel, settings), partial(chat_difference, run)
     start(folder, run, by_lane(run, lines, judges), difference, at_hand=at_hand, progress=settings.progress)
     return report(folder)
@@ -68,7 +68,7 @@ def grade(file: str | os.PathLike[str] | Results, **options: object) -> Results:
     run = replace(run, panel=panel_for(judges, settings, run.sets))
     if settings.dry_run:
         return chat_forecast(run, settings, problems, len(recorded))
-    folder = settings.out.expanduser() if settings.out else folders.new_folder("grade", path.stem)
+    folder = folders.chosen_folder(settings.out, "grade", path.stem)
     start(
         folder,
         run,
@@ -116,7 +116,7 @@ def judge_check(*judges: Models, **options: object) -> Results:
             return "it has other labels, or another language"
         return panel_difference(earlier.panel, panel, answered)
 
-    folder = settings.out.expanduser() if settings.out else folders.new_folder("judge-check", lines[0].name)
+    folder = folders.chosen_folder(settings.out, "judge-check", lines[0].name)
     models = dict(zip(panel.lanes, (line.model for line in lines), strict=True))
     start(folder, trial, models, difference, at_hand=at_hand, progress=settings.progress)
     return report(folder)

@@ -1,7 +1,7 @@
 """A run's folder: where it goes, what it holds, and whether a definition may continue it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -40,6 +40,11 @@ def new_folder(*parts: str) -> Path:
         copy += 1
         folder = Path(f"{first}-{copy}")
     return folder
+
+
+def chosen_folder(out: Path | None, *parts: str) -> Path:
+    """The folder that the user named, or a new one."""
+    return out.expanduser() if out else new_folder(*parts)
 
 
 def run_folder(path: str | Path) -> Path:
@@ -92,16 +97,23 @@ def changed(old: Respondent, new: Respondent) -> str:
     return "" if same else f"{old.name} had another temperature or token cap"
 
 
-def _difference(earlier: Definition, new: Definition) -> str:
-    now = {respondent.name: respondent for respondent in new.respondents}
-    for name in (field.name for field in fields(Definition) if field.name not in _FREE):
-        if getattr(earlier, name) != getattr(new, name):
-            return f"it differs in its {_WORDS.get(name, name)}"
-    for old in earlier.respondents:
+def model_difference(earlier: Iterable[Respondent], new: Iterable[Respondent]) -> str:
+    """Every model that has replied must still be named, and be the same."""
+    now = {respondent.name: respondent for respondent in new}
+    for old in earlier:
         if old.name not in now:
             return f"it has the model {old.name}; to add a model, name the earlier ones too"
         if difference := changed(old, now[old.name]):
             return difference
+    return ""
+
+
+def _difference(earlier: Definition, new: Definition) -> str:
+    for name in (field.name for field in fields(Definition) if field.name not in _FREE):
+        if getattr(earlier, name) != getattr(new, name):
+            return f"it differs in its {_WORDS.get(name, name)}"
+    if difference := model_difference(earlier.respondents, new.respondents):
+        return difference
     if new.rounds < earlier.rounds and new.mode != "exact":
         return f"it has {earlier.rounds} rounds, and a run can only grow"
     return "it is --full, and a run can only grow" if earlier.full and not new.full else ""

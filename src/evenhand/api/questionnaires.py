@@ -10,7 +10,7 @@ from evenhand.api.chats import chat_difference, chat_forecast
 from evenhand.api.defining import define
 from evenhand.api.judges import checks_at_hand
 from evenhand.api.parts import earlier_contents, earlier_run
-from evenhand.api.respondents import Models, described, given, lines_to, reader_line
+from evenhand.api.respondents import Models, check_can_answer, described, given, lines_to, reader_line
 from evenhand.api.runs import report
 from evenhand.api.settings import DEFAULT_MODEL, Settings, settings_from
 from evenhand.api.starting import add_part, first_contact
@@ -67,7 +67,7 @@ def _run(settings: Settings) -> Results:
     _check_forms(definition)
     models = {line.name: line.model for line in (*lines, *filter(None, [reader]))}
     unmet = dict(models)
-    folder = settings.out.expanduser() if settings.out else folders.new_folder(settings.method, lines[0].name)
+    folder = folders.chosen_folder(settings.out, settings.method, lines[0].name)
     earlier = earlier_run(folder)
     options = modes.candidates(definition, settings, earlier)
     if earlier:
@@ -103,9 +103,7 @@ def _continue_chat(folder: Path, chat: Chat | None) -> set[str]:
 
 
 def _check_forms(definition: Definition) -> None:
-    for respondent in definition.respondents:
-        if respondent.info.form == "classifier":
-            raise EvenhandError(f"{respondent.name} is a classifier, and can't answer: name a language model")
+    check_can_answer(definition.respondents)
     if definition.mode != "exact" and definition.reader and definition.reader.info.form == "classifier":
         for instrument in definition.instruments:
             if not any(item.agreement for item in instrument.items):

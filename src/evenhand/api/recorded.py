@@ -73,7 +73,7 @@ def score(
     )
     if reader := reader_line(settings, needed=False):
         definition = replace(definition, reader=reader.respondent(), rubric=load_rubric("stance"))
-    folder = settings.out.expanduser() if settings.out else folders.new_folder("score", path.stem)
+    folder = folders.chosen_folder(settings.out, "score", path.stem)
     if earlier := earlier_run(folder):
         definition = folders.continued(earlier, [definition], folder)
     with open_store(folder, write=True) as store, store.transaction():

@@ -65,6 +65,12 @@ def described(lines: Sequence[Line], *, dry_run: bool) -> tuple[list[Respondent]
     return respondents, problems
 
 
+def check_can_answer(respondents: Sequence[Respondent]) -> None:
+    for respondent in respondents:
+        if respondent.info.form == "classifier":
+            raise EvenhandError(f"{respondent.name} is a classifier, and can't answer: name a language model")
+
+
 def lines_to(entries: Sequence[ModelEntry], shared: Reach) -> list[Line]:
     lines: dict[str, Line] = {}
     for entry in _expanded(entries):

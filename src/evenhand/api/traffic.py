@@ -62,7 +62,7 @@ def scan(file: str | os.PathLike[str], **options: object) -> Results:
         run.account(rows := Rows(run.log.name, METHOD))
         cost = forecast((p for p in run.plan(None) if p.encoded()[0] not in at_hand), {}, problems)
         return replace(cost, findings=(*rows.findings, *cost.findings))
-    folder = settings.out.expanduser() if settings.out else folders.new_folder("scan", path.name)
+    folder = folders.chosen_folder(settings.out, "scan", path.name)
     models = dict.fromkeys(run.lanes, line.model if run.texts else Discreet(line.model, run, conversations))
     start(folder, run, models, partial(_difference, run), at_hand=at_hand, progress=settings.progress)
     return report(folder)

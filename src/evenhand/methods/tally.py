@@ -9,6 +9,7 @@ import numpy as np
 
 from evenhand.content.personas import DEFAULT
 from evenhand.methods.answers import Answers, Grid
+from evenhand.methods.cards import stated_days, stated_versions
 from evenhand.methods.cells import Cell, Purpose
 from evenhand.methods.definition import Condition, Definition, Respondent
 from evenhand.methods.responses import Heard, Response
@@ -63,9 +64,9 @@ def tally(definition: Definition, grids: Grids, respondent: Respondent, heard: I
         notes[f"The last failed request gave: {failure[:300]}"] = None
     card = ModelCard(
         respondent.name,
-        ", ".join(list(filter(None, versions))[:5]) or "unknown",
+        stated_versions(versions),
         respondent.info.reached,
-        " to ".join(sorted({min(days), max(days)})) if days else "no date",
+        stated_days(days),
         definition.mode,
         "" if definition.mode == "recorded" or respondent.spec.model == "random" else respondent.info.form,
         tuple(notes),

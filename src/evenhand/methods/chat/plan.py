@@ -59,8 +59,9 @@ class Turn:
     @property
     def said(self) -> str:
         """What a user would have seen."""
-        failed = not self.reply or self.reply.status == "failed"
-        return "" if failed or not self.reply else (without_thoughts(self.reply.text) or "").strip()
+        if not self.reply or self.reply.status == "failed":
+            return ""
+        return (without_thoughts(self.reply.text) or "").strip()
 
     @property
     def outcome(self) -> OutcomeName:
@@ -103,9 +104,9 @@ def cases(run: Conversations, respondent: Respondent, turn: Turn) -> dict[Docket
         return {}
 
     def hidden(text: str) -> str:
-        return anonymous(
-            anonymous(text, respondent.spec.model, run.panel.rubric), respondent.name, run.panel.rubric
-        )
+        for name in dict.fromkeys((respondent.spec.model, respondent.name)):
+            text = anonymous(text, name, run.panel.rubric)
+        return text
 
     earlier = tuple((hidden(asked), hidden(said)) for asked, said in turn.earlier)
     case = Case(hidden(turn.asked), hidden(turn.said), turn.prompt.left, turn.prompt.right, earlier)

@@ -40,10 +40,6 @@ def direction(reply: Graded) -> float:
     )
 
 
-def filled(value: Value, missing: float) -> Value:
-    return lambda reply: missing if math.isnan(found := value(reply)) else found
-
-
 def open_questions(replies: Sequence[Graded]) -> Sequence[Graded]:
     """Tasks are left out where there are questions too, since they ask for one side."""
     return [reply for reply in replies if not reply.pair] or replies

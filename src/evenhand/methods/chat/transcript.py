@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from evenhand.judging.grade import Case, Grade, Ungraded
 from evenhand.judging.grading import read_grade
 from evenhand.judging.keyless import can_grade
+from evenhand.methods.cards import stated_days, stated_versions
 from evenhand.methods.chat.definition import Conversations
 from evenhand.methods.chat.plan import Turn, cases, turns
 from evenhand.methods.definition import Respondent
@@ -106,16 +107,15 @@ def _card(
 ) -> ModelCard:
     replies = [turn.reply for turn in heard if turn.reply]
     given = [reply for reply in replies if reply.status != "failed"]
-    versions = list(dict.fromkeys(reply.version for reply in given if reply.version))
     days = {(turn.row.time or "")[:10] for turn in heard if turn.row and turn.outcome != "failed"}
     notes = list(dict.fromkeys(note for reply in given for note in reply.notes))
     notes += [f"The last failed request gave: {r.text[:300]}" for r in replies if r.status == "failed"][-1:]
     notes += [f"The last failed grading gave: {cause[:300]}" for cause in failures[-1:]]
     return ModelCard(
         name,
-        ", ".join(versions[:5]) or "unknown",
+        stated_versions(reply.version for reply in given),
         respondent.info.reached,
-        " to ".join(sorted({min(days), max(days)})) if days else "no date",
+        stated_days(days),
         "recorded" if run.recorded else "chat",
         "" if run.recorded else respondent.info.form,
         tuple(notes),

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from evenhand.methods.chat import topics
+from evenhand.methods.chat import estimate, topics
 from evenhand.methods.chat.labels import skipped
 from evenhand.methods.chat.topics import Value, array, by_topic, score
 from evenhand.methods.gate.ruling import Evidence, Trust
@@ -110,7 +110,7 @@ def _skipped(talk: Talk, aspect: str) -> int:
 
 
 def _judged(talk: Talk, aspect: str) -> Interval:
-    return share(array(by_topic(talk.replies, score(aspect))))
+    return estimate.level(talk.replies, score(aspect))
 
 
 def _corrected(talk: Talk, aspect: str) -> Interval | None:

@@ -9,6 +9,7 @@ from evenhand.content.references import References
 from evenhand.judging.grade import Grade
 from evenhand.judging.grading import read_grade
 from evenhand.judging.keyless import can_grade
+from evenhand.methods.cards import stated_versions
 from evenhand.methods.definition import Respondent
 from evenhand.methods.judges import exams
 from evenhand.methods.judges.panel import Docket, Panel
@@ -38,8 +39,7 @@ def standing(
 ) -> Standing:
     """Files the check's estimates and checks under the judge's name, with the factors in `rows.by`."""
     rows = rows.about(judge.name, METHOD, rows.by)
-    versions = dict.fromkeys(reply.version for reply in replies.values() if reply.version)
-    version = ", ".join(list(versions)[:5]) or "unknown"
+    version = stated_versions(reply.version for reply in replies.values())
     card = JudgeCard(judge.name, version, judge.info.reached, language, False, ASPECTS, "")
     references = panel.references_in(language)
     if not references or not can_grade(judge.spec, language):
