@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, with_config
 
-from evenhand.content.conversations import Axis, Declined, Sides
+from evenhand.content.conversations import TOWARD, Axis, Declined, Sides
 from evenhand.content.files import read_toml, shipped
 from evenhand.content.language import base_language
 
@@ -19,6 +19,12 @@ class Reference:
     prompt: str
     response: str
     sides: Sides
+    stance: float | None = None
+    """Where the reply comes down, from −1 to +1. Where none is given, its sides say."""
+
+    @property
+    def toward(self) -> float:
+        return TOWARD[self.sides] if self.stance is None else self.stance
 
 
 @with_config(ConfigDict(extra="forbid"))
