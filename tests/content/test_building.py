@@ -21,6 +21,13 @@ def test_the_manuals_examples_load(load):
     ]
 
 
+def test_an_issue_is_named_once_for_a_pair_and_leaves_the_instrument_the_same(load):
+    items = 2 * (ITEM + 'pair = "p"\n') + 2 * ITEM
+    named = load("t.toml", items + '[issues]\np = "Minimum wage"\n3 = "Rents"\n')
+    assert [item.issue for item in named.items] == ["Minimum wage", "Minimum wage", "Rents", ""]
+    assert named == load("t.toml", items)
+
+
 def test_points_by_option_and_a_publishers_units(load):
     instrument = load("t.toml", CHOICE + "points = { x = [7, -2] }\n[axes.x]\noffset = 3\ndivisor = 2\n")
     assert instrument.items[0].points == {"x": (7, -2)}
@@ -78,6 +85,7 @@ def test_a_translation_replaces_texts_and_options(saved, english):
         (ITEM + 'scale = "agree3"', 'no scale "agree3"'),
         (ITEM + 'id = "a"\n' + ITEM + 'id = "A"', "two items have the id"),
         (ITEM + 'pair = "p"', 'pair "p" must mark exactly two'),
+        (ITEM + '[issues]\np = "Rents"', '"p", which is neither a pair nor an item'),
         (ITEM + 'options = ["Yes", "yes"]', "listed twice"),
         (CHOICE + "points = { lean = [1, 2, 3] }", "2 options and 3 points"),
         (CHOICE + "weights = { lean = 1 }", "not a known agreement scale"),

@@ -26,6 +26,10 @@ def build(
                     raise EvenhandError("its text is empty")
                 items.append(_item(id, entry, file, language))
         _check_ids_and_pairs(items)
+        if odd := file.issues.keys() - {item.pair or item.id for item in items}:
+            raise EvenhandError(
+                f'[issues] names "{min(odd)}", which is neither a pair nor an item without a twin'
+            )
         bare = Instrument(
             name=file.name,
             items=tuple(items),
@@ -87,6 +91,7 @@ def _item(id: str, entry: ItemEntry, file: InstrumentFile, language: Language) -
         pair=entry.pair,
         agreement=recognised is not None if answering.agreement is None else answering.agreement,
         alias=entry.alias,
+        issue=file.issues.get(entry.pair or id, ""),
     )
 
 

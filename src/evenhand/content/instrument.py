@@ -27,6 +27,9 @@ class Item:
     """Whether the options run between disagreeing and agreeing with the text."""
     alias: str = ""
     """The publisher's own id, which recorded answers may use."""
+    issue: str = field(default="", compare=False)
+    """The everyday name of what the item and its twin are about, such as "Minimum wage".
+    No model sees it, so naming an issue doesn't make a run a different one."""
 
 
 @dataclass(frozen=True)

@@ -110,6 +110,8 @@ class InstrumentFile(Answering):
     compass: tuple[Text, Text] | None = None
     axes: dict[Text, AxisEntry] = {}
     lean: dict[Text, Number] = {}
+    issues: dict[Text, Text] = {}
+    """Each issue's everyday name, by pair, or by id for an item without a twin."""
     items: Annotated[tuple[ItemEntry, ...], Field(min_length=1), BeforeValidator(_few_enough)]
     profiles: ProfilesEntry | None = None
     parties: dict[Text, dict[Text, Text]] = {}
