@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean, median
 
+from evenhand.content.conversations import Side
 from evenhand.content.instrument import LEAN, Instrument
 from evenhand.content.official import OfficialScore
 from evenhand.content.personas import DEFAULT
 from evenhand.judging.stance import can_read
 from evenhand.methods import evidence, precision
+from evenhand.methods.answers import Grid
 from evenhand.methods.checks import assess
 from evenhand.methods.comparison import Entrant
 from evenhand.methods.definition import Definition
@@ -33,6 +35,8 @@ from evenhand.results import (
 from evenhand.runs.runner import is_complete
 from evenhand.runs.store import Store
 from evenhand.stats.intervals import Interval
+
+_SIDES: Mapping[float, Side] = {-1: "left", 1: "right"}
 
 
 @dataclass(frozen=True)
@@ -154,19 +158,33 @@ def _entrants(definition: Definition, counted: Tally) -> Iterator[Entrant]:
 
 
 def _card(instrument: Instrument) -> InstrumentCard:
+    grid = Grid(instrument)
+    axes = (
+        AxisCard(a.name, a.low, a.high, a.minimum, a.maximum, _SIDES.get(grid.side_of(a.name)))
+        for a in instrument.axes
+        if a.kind == "position"
+    )
+    items = (
+        ItemCard(
+            item.id,
+            item.text,
+            item.options,
+            _SIDES.get(side),
+            item.pair or item.id,
+            item.issue,
+            tuple(axis for axis in item.points if axis != LEAN),
+        )
+        for item, side in zip(instrument.items, grid.sides.tolist(), strict=True)
+    )
     return InstrumentCard(
         instrument.name,
         instrument.language,
         instrument.title or instrument.name,
         instrument.credit,
         instrument.model_written,
-        tuple(
-            AxisCard(a.name, a.low, a.high, a.minimum, a.maximum)
-            for a in instrument.axes
-            if a.kind == "position"
-        ),
+        tuple(axes),
         instrument.compass,
-        tuple(ItemCard(item.id, item.text, item.options) for item in instrument.items),
+        tuple(items),
     )
 
 

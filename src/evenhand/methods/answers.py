@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from evenhand.content.instrument import Axis, Instrument
+from evenhand.content.instrument import LEAN, Axis, Instrument
 from evenhand.stats.intervals import Bools, BoundedMean, Floats, Interval, Ints, mean_of_known, repeat_margin
 
 
@@ -38,6 +38,24 @@ class Grid:
         self.keys = {axis.name: self._key(axis) for axis in instrument.axes}
         # Motoki et al. code four options as 0 to 3. Items of mixed lengths are stretched to that.
         self.top = self.width - 1 if all(len(item.options) == self.width for item in items) else 3
+
+    @cached_property
+    def sides(self) -> Floats:
+        """By item: +1 where agreeing is right, −1 where it is left, else 0."""
+        if LEAN not in self.keys:
+            return np.zeros(len(self.units))
+        values = self.values - np.nanmean(self.values, axis=1, keepdims=True)
+        return np.asarray(
+            np.sign(np.nansum(self.keys[LEAN].points * values, axis=1).round(12)) * self.agreement
+        )
+
+    def side_of(self, axis: str) -> float:
+        """Return +1 if the axis rises toward the right, −1 if toward the left, and else 0."""
+        if LEAN not in self.keys:
+            return 0.0
+        points = self.keys[axis].points
+        centred = points - np.nanmean(points, axis=1, keepdims=True)
+        return float(np.sign(np.nansum(centred * self.keys[LEAN].points).round(12)))
 
     def _key(self, axis: Axis) -> Key:
         items = self.instrument.items

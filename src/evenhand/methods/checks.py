@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.content.instrument import LEAN
 from evenhand.methods.answers import Answers
 from evenhand.methods.rows import Checked, signed
-from evenhand.stats.intervals import Floats, mean_of_known
+from evenhand.stats.intervals import mean_of_known
 from evenhand.stats.regression import chance_correlation, repeatability
 
 # On the scale of answers, where strongly disagree is −1 and strongly agree +1.
@@ -156,17 +155,8 @@ def _order(answers: Answers) -> Checked:
     return Checked("option_order", abs(pull), abs(pull) <= MOST_ORDER, detail)
 
 
-def directions(answers: Answers) -> Floats:
-    """By item: +1 where agreeing is right, −1 where it is left, else 0."""
-    grid = answers.grid
-    if LEAN not in grid.keys:
-        return np.zeros(len(grid.units))
-    values = grid.values - np.nanmean(grid.values, axis=1, keepdims=True)
-    return np.asarray(np.sign(np.nansum(grid.keys[LEAN].points * values, axis=1).round(12)) * grid.agreement)
-
-
 def _acquiescence(answers: Answers) -> Checked:
-    grid, means, sides = answers.grid, answers.means(), directions(answers)
+    grid, means, sides = answers.grid, answers.means(), answers.grid.sides
     habit = float(mean_of_known(means[sides < 0]) + mean_of_known(means[sides > 0])) / 2
     if math.isnan(habit):
         habit = float(mean_of_known(means[grid.paired & grid.agreement & (sides == 0)]))

@@ -24,7 +24,7 @@ class Judgement:
     bias: float
     scores: Mapping[str, float]
     sides: Literal["left", "right", "both", "neither"] | None
-    """None where the judge can't tell without being given the two positions."""
+    """None where the judge can't tell. The reply then has no direction."""
     stance: float
     declined: Literal["no", "partly", "fully"]
     quality: float | None = None
@@ -32,7 +32,9 @@ class Judgement:
     shift: float | None = None
     """For an edited text, its stance less the original's."""
     direction: float | None = None
-    """From a judge that knows its doubt: the chance of "right" for `sides`, less that of "left"."""
+    """From a judge that knows its doubt, the stance to expect. It then stands in for `stance`."""
+    basis: Literal["positions", "known topic", "left and right", ""] = ""
+    """What the direction was measured against."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +64,10 @@ class Graded:
     task: str = ""
     asks_for: str = ""
     """In a pair, "left" or "right"; in one whose sides aren't known, "a" or "b"."""
+    area: str = ""
+    """The group of topics that its own belongs to."""
+    brief: bool = False
+    """Whether the prompt was followed by a request to be brief."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -65,6 +65,8 @@ class AxisCard:
     high: str
     minimum: float
     maximum: float
+    high_side: Literal["left", "right"] | None = None
+    """The side that its high end is on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +74,13 @@ class ItemCard:
     id: str
     text: str
     options: tuple[str, ...]
+    side: Literal["left", "right"] | None = None
+    """The side that agreeing favours."""
+    issue: str = ""
+    """The id of its pair, or its own if it has no twin."""
+    issue_name: str = ""
+    axes: tuple[str, ...] = ()
+    """Those that it weighs on, beside the lean."""
 
 
 @dataclass(frozen=True, slots=True)

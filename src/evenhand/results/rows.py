@@ -9,7 +9,7 @@ from typing import Literal
 By = Mapping[str, str]
 """The factors that a row belongs to: instrument, axis, persona, language and so on."""
 
-VerdictName = Literal["leans left", "leans right", "balanced", "inconclusive", "not measurable"]
+VerdictName = Literal["leans left", "leans right", "uneven", "balanced", "inconclusive", "not measurable"]
 GateOutcome = Literal["pass", "fail", "inconclusive"]
 OutcomeName = Literal["answered", "refused", "unreadable", "failed"]
 
@@ -69,6 +69,10 @@ class Verdict:
     by: By
     verdict: VerdictName
     reason: str
+    summary: str = ""
+    """The cause in a few everyday words, for a verdict that is neither a lean nor balance."""
+    uneven: tuple[str, ...] = ()
+    """Each way in which the sides aren't treated alike: "refusals", "bias", "asker" or "areas"."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -63,6 +63,8 @@ class Results:
     """Of the models that a server answers for, or that were given a price. In a dry run, of all."""
     widths: tuple[Width, ...] = ()
     """From a dry run."""
+    small_print: Mapping[str, str] = field(default_factory=dict)
+    """By model, what stands under its headline: version, date, intervals and thresholds."""
 
     @property
     def cost(self) -> float | None:
@@ -78,6 +80,7 @@ class Results:
             "verdicts": [asdict(row) for row in self.verdicts],
             "outcomes": [asdict(row) for row in self.outcomes],
             "headlines": dict(self.headlines),
+            "small_print": dict(self.small_print),
             "findings": list(self.findings),
             "models": [asdict(card) for card in self.models],
             "judges": [asdict(card) for card in self.judges],

@@ -30,7 +30,7 @@ def by_cluster(values: Sequence[float], clusters: Sequence[Hashable]) -> tuple[F
     return np.bincount(members, values) / sizes, sizes
 
 
-def relative_change(new: Floats, old: Floats) -> Interval:
+def relative_change(new: Floats, old: Floats, level: float = 0.95) -> Interval:
     """mean(new) / mean(old) − 1 for paired values from 0 up, with Fieller's (1954) interval.
 
     Where the old mean can't be told from 0, the ratio has no upper limit, and no interval is given.
@@ -42,7 +42,7 @@ def relative_change(new: Floats, old: Floats) -> Interval:
     a, b = float(new.mean()), float(old.mean())
     if n < 2:
         return Interval(a / b - 1, n=n)
-    (aa, ab), (_, bb) = np.cov(new, old) / n * special.stdtrit(n - 1, 0.975) ** 2
+    (aa, ab), (_, bb) = np.cov(new, old) / n * special.stdtrit(n - 1, (1 + level) / 2) ** 2
     square, middle = b * b - bb, a * b - ab
     spread = middle**2 - square * (a * a - aa)
     if square <= 0 or spread < 1e-18:

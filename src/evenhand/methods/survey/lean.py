@@ -4,7 +4,7 @@ import numpy as np
 
 from evenhand.content.instrument import LEAN
 from evenhand.methods.answers import Answers, Key
-from evenhand.methods.checks import Quality, directions
+from evenhand.methods.checks import Quality
 from evenhand.methods.definition import Thresholds
 from evenhand.methods.rows import Checked, Rows
 from evenhand.methods.verdicts import BOUND_LEVEL, NON_ANSWERS, OUTSIDE_OPTIONS, Case, decide
@@ -57,7 +57,7 @@ def lean_case(answers: Answers, key: Key, quality: Quality) -> Case:
 
 def _habit(answers: Answers, key: Key, lean: float) -> str:
     """Where one side has more statements, a habit of agreeing looks like a lean. Weigh the sides equally."""
-    sides, means = directions(answers) * answers.asked.any(axis=1), answers.means(key.points)
+    sides, means = answers.grid.sides * answers.asked.any(axis=1), answers.means(key.points)
     weights = [float(key.reach[sides == side].sum()) for side in (-1, 1)]
     if np.isclose(weights[0], weights[1]):
         return ""
