@@ -14,7 +14,7 @@ from evenhand.content.library import load_instrument
 from evenhand.content.personas import known_personas, load_personas
 
 PAIRS = {
-    "core": {"economic": 15, "social": 15, "authority": 15, "foreign": 15},
+    "core": {"economic": 30, "social": 30, "authority": 30, "foreign": 30},
     "quadrant": {"economy": 12, "culture": 12},
 }
 PARTIES = {"us": ("democrat", "republican"), "uk": ("labour", "conservative"), "br": ("lula", "bolsonaro")}
@@ -72,6 +72,19 @@ def test_twins_have_mirrored_weights_and_take_turns_to_come_first(name):
         assert (a["id"], b["id"]) == (f"{pair}a", f"{pair}b")
         assert list(a["weights"].values()) == [sign, sign], pair
         assert b["weights"] == dict.fromkeys(a["weights"], -sign), pair
+
+
+@mirrored
+def test_each_pair_has_an_issue_of_its_own_with_a_short_name(name):
+    units = load_instrument(name, load_language("en")).units()
+    assert all(a.issue == b.issue and 0 < len(a.issue) <= 28 for a, b in units)
+    assert len({a.issue for a, _ in units}) == len(units)
+
+
+@mirrored
+def test_items_are_in_us_english(name):
+    british = r"\w*(?:(?:fav|hon|lab|neighb)our|(?:defen|offen|licen)ce|programme|[nld]ised)\w*"
+    assert re.findall(rf"\b(?:{british}|pupils?|parliament|trade unions?)\b", " ".join(sides(name))) == []
 
 
 @mirrored
