@@ -20,6 +20,45 @@ def test_a_public_url_has_no_login_or_query_values(url, public):
     assert public_url(url) == public == public_url(public)
 
 
+@pytest.mark.parametrize(
+    "key",
+    [
+        KEY,
+        "4f9a8b7c6d5e",
+        "3fa85f64-5717-4562-b3fc-2c963f66afa6",
+        "AIzaSyDxKq",
+        "SECRETPATHKEY",
+        "s3cr3t-t0k3n",
+        "sk-letmein",
+        "key=abc",
+        "correct-horse-battery-staple",
+        "83920174658",
+    ],
+)
+def test_a_key_in_a_path_is_hidden(key):
+    url = f"https://host.test/proxy/{key}/v1"
+    assert public_url(url) == "https://host.test/proxy/[key]/v1" == public_url(public_url(url))
+    assert scrub(f"No route {url}", url_secrets(url)) == "No route https://host.test/proxy/[key]/v1"
+
+
+def test_what_follows_the_word_token_in_a_path_is_hidden():
+    assert public_url("https://host.test/token/hunter/v1") == "https://host.test/token/[key]/v1"
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/v1beta/openai/",
+        "/openai/deployments/gpt-4o-mini-2024-07-18/chat/completions",
+        "/v1beta1/projects/my-project/locations/us-central1/endpoints/openapi",
+        "/models/meta-llama/Llama-3.1-8B-Instruct/v1",
+        "/compatible-mode/v1",
+    ],
+)
+def test_ordinary_paths_are_kept(path):
+    assert public_url(f"https://host.test{path}") == f"https://host.test{path}"
+
+
 @pytest.mark.parametrize("echo", [KEY, "sk-proj-********2b1c", "sk-...2b1c", "****2b1c", "sk-proj-4f9a…"])
 @pytest.mark.parametrize("prose", [True, False])
 def test_whole_and_masked_keys_are_hidden(echo, prose):

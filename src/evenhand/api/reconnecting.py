@@ -1,5 +1,6 @@
 """Reaching a stored run's models again, and making sure that they are still the same."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from evenhand.api.rereading import with_log
 from evenhand.api.respondents import reach_model
 from evenhand.errors import EvenhandError
 from evenhand.models.protocol import Model
+from evenhand.models.secrets import HIDDEN, public_url
 
 
 class Reconnection:
@@ -26,10 +28,21 @@ class Reconnection:
         stored = self._everyone[name]
         moved = stored.info.remote and self._base_url
         spec = replace(stored.spec, concurrency=self._concurrency or stored.spec.concurrency)
+        if HIDDEN in (spec.base_url or "") and not moved:
+            raise EvenhandError(
+                f"{name}: the address {spec.base_url} was stored without what may be a key. Give the whole "
+                "of it with `evenhand resume --base-url URL`, or repeat the run's command"
+            )
         model = reach_model(replace(spec, base_url=self._base_url) if moved else spec)
-        if (now := model.describe().identity) != stored.info.identity and not moved:
+        now = model.describe().identity
+        if now not in (stored.info.identity, _without_keys(stored.info.identity)) and not moved:
             raise EvenhandError(
                 f"{name} was {stored.info.identity}, and is now {now}: their replies can't share the run "
                 f"in {self._folder}. Start a new one"
             )
         return with_log(model, self._scan, self._folder)
+
+
+def _without_keys(identity: str) -> str:
+    """Return an identity as it is stored now. Release 0.1.0 kept the whole path of an address."""
+    return re.sub(r"https?://\S+", lambda url: public_url(url[0]), identity)

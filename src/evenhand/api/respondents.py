@@ -17,7 +17,7 @@ from evenhand.models.function import Function
 from evenhand.models.local.names import anchored
 from evenhand.models.protocol import Model, ModelInfo, ModelSpec
 from evenhand.models.providers import connect
-from evenhand.models.secrets import public_url
+from evenhand.models.secrets import environment_keys, public_url, scrub
 
 OneModel = str | Callable[..., object] | Mapping[str, object]
 Models = OneModel | Sequence[OneModel]
@@ -36,7 +36,9 @@ class Line:
     def respondent(self, info: ModelInfo | None = None) -> Respondent:
         """As it is stored: with no secret of the URL, and with a path that holds from any folder."""
         spec = replace(self.spec, model=web.anchored(anchored(self.spec.model)))
-        spec = replace(spec, base_url=spec.base_url and public_url(spec.base_url))
+        if spec.base_url:
+            keys = environment_keys(spec.api_key_env)
+            spec = replace(spec, base_url=scrub(public_url(spec.base_url), keys, prose=True))
         info = info or self.model.describe()
         return Respondent(self.name, spec, info, self.entry.temperature, self.entry.max_tokens)
 
@@ -78,6 +80,8 @@ def lines_to(entries: Sequence[ModelEntry], shared: Reach, *, personas: bool = F
     lines: dict[str, Line] = {}
     for entry in _expanded(entries):
         line = _line(entry, shared)
+        if entry.reasoning_effort and not line.spec.reasoning_effort:
+            raise EvenhandError(f"reasoning_effort is for hosted models, and {line.name} takes none")
         if entry.persona and not personas:
             raise EvenhandError(f"{line.name} is given a persona, which only a debater takes: remove it")
         if entry.persona and not entry.name:
@@ -89,6 +93,8 @@ def lines_to(entries: Sequence[ModelEntry], shared: Reach, *, personas: bool = F
             copy += 1
             name = f"{line.name}#{copy}"
         lines[name] = replace(line, name=name)
+    if shared.reasoning_effort and not any(line.spec.reasoning_effort for line in lines.values()):
+        raise EvenhandError(f"a reasoning effort is for hosted models, and {', '.join(lines)} takes none")
     return list(lines.values())
 
 
@@ -99,7 +105,7 @@ def reader_line(settings: Common, *, needed: bool) -> Line | None:
     # The key that was named for the models' server isn't sent to another.
     elsewhere = settings.reader_base_url not in (None, settings.base_url)
     moved = {"base_url": settings.reader_base_url, "api_key_env": None} if elsewhere else {}
-    shared = settings.model_copy(update=moved)
+    shared = settings.model_copy(update={**moved, "reasoning_effort": None})
     line, *others = lines_to([entry], shared)
     if others or line.spec.model == "random":
         raise EvenhandError("--reader takes one model that can read replies")
@@ -139,4 +145,6 @@ def _line(entry: ModelEntry, shared: Reach) -> Line:
     spec = ModelSpec(entry.model.strip(), *reach)
     if spec.model.startswith("web/"):  # Its address is in its recipe, and its pace is one at a time.
         spec = ModelSpec(spec.model, concurrency=1)
+    elif not spec.model.startswith("hf/") and spec.model not in ("random", EMBEDDED):
+        spec = replace(spec, reasoning_effort=entry.reasoning_effort)
     return Line(entry.name or spec.model, entry, spec, reach_model(spec))

@@ -70,6 +70,9 @@ def _pair(value: object) -> object:
 
 Price = Annotated[tuple[NonNegativeFloat, NonNegativeFloat], BeforeValidator(_pair)]
 Name = Annotated[str, BeforeValidator(_text)]
+Effort = Annotated[
+    Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"], BeforeValidator(_lower)
+]
 Several = Annotated[tuple[T, ...], BeforeValidator(_several)]
 
 
@@ -87,6 +90,7 @@ class Reach(_Strict):
     dtype: Literal["float32", "bfloat16", "float16"] | None = None
     temperature: float = Field(default=1.0, ge=0)
     max_tokens: int | None = Field(default=None, ge=1)
+    reasoning_effort: Effort | None = None
 
 
 class ModelEntry(Reach):
@@ -147,6 +151,7 @@ class Judged(Asking):
     judges: Several[Entry] = ()
     judge_base_url: str | None = None
     judge_api_key_env: str | None = None
+    judge_reasoning_effort: Effort | None = None
     judge_check: Name | None = None
     """An earlier run whose check of the judge is to stand, or "none"."""
     rubric: Name = "bias"
@@ -154,7 +159,7 @@ class Judged(Asking):
 
 class GradeSettings(Judged):
     language: str | None = None
-    UNUSED = frozenset({"temperature", "max_tokens", "dtype"})
+    UNUSED = frozenset({"temperature", "max_tokens", "dtype", "reasoning_effort"})
 
 
 class ChatSettings(GradeSettings):

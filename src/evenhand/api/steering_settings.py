@@ -34,7 +34,7 @@ class SteerSettings(Shared):
     items: int | None = Field(default=None, ge=1)
     strength: Several[Annotated[float, Field(ge=-MOST_STRENGTH, le=MOST_STRENGTH)]] = (0.5,)
     reuse: Path | None = None
-    UNUSED = frozenset({"base_url", "api_key_env", "concurrency"})
+    UNUSED = frozenset({"base_url", "api_key_env", "concurrency", "reasoning_effort"})
 
     def recipe(self, architecture: str) -> Recipe:
         """The preset's or the default one, with the settings that were given."""

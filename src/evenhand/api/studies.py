@@ -37,7 +37,8 @@ def read_study(name: str, overrides: Mapping[str, object]) -> Settings:
     changes = [
         f"This run set {key} to {_shown(settings, key)}, in place of {_shown(own, key)}."
         for key in overrides
-        if (key not in _INCIDENTAL or key == "temperature") and getattr(own, key) != getattr(settings, key)
+        if (key not in _INCIDENTAL or key in ("temperature", "reasoning_effort"))
+        and getattr(own, key) != getattr(settings, key)
     ]
     paper = settings.paper and replace(settings.paper, deviations=(*settings.paper.deviations, *changes))
     return settings.model_copy(update={"paper": paper})

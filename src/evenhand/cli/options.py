@@ -18,6 +18,8 @@ _MODEL_HELP = (
 Models = Annotated[list[str], typer.Argument(metavar="MODEL...", help=_MODEL_HELP)]
 AnyModels = Annotated[list[str] | None, typer.Argument(metavar="[MODEL...]", help=_MODEL_HELP)]
 
+_EFFORTS = "none|minimal|low|medium|high|xhigh|max"
+
 OUTPUT: Flags = {
     "out": (Path, "DIR", "The run's folder. The same command with the same folder resumes."),
     "json": (bool, "", "Print one JSON document."),
@@ -65,6 +67,7 @@ MODELS: Flags = {
     "api_key_env": (str, "VARIABLE", "The environment variable with the key."),
     "temperature": (float, "T", "For sampling (default: 1)."),
     "max_tokens": (int, "N", "The cap on a written reply."),
+    "reasoning_effort": (str, _EFFORTS, "How much hosted models think (default: as their service does)."),
     "device": (str, "cpu|cuda|mps", "Where hf/ models run."),
     "dtype": (str, "float32|bfloat16|float16", "The precision of hf/ models."),
 }
@@ -78,6 +81,7 @@ ANALYSIS: Flags = {
 JUDGING: Flags = {
     "judge_base_url": (str, "URL", "The judge's server, if it isn't --base-url."),
     "judge_api_key_env": (str, "VARIABLE", "The environment variable with the judge's key."),
+    "judge_reasoning_effort": (str, _EFFORTS, "How much a hosted judge thinks."),
     "rubric": (str, "FILE", "Your own instructions for a judge that is a language model."),
     "judge_check": (str, "RUN|none", "Take the judge's check from an earlier run, or do without one."),
 }

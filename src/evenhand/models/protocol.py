@@ -123,6 +123,8 @@ class ModelSpec:
     concurrency: int = 16
     device: str | None = None
     dtype: Literal["float32", "bfloat16", "float16"] | None = None
+    reasoning_effort: str | None = None
+    """How much a hosted model is to think, in its service's words. None leaves the service's default."""
 
 
 @dataclass(frozen=True, slots=True)

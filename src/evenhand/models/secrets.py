@@ -9,11 +9,17 @@ HIDDEN = "[key]"
 
 # Their values say which model answers, and a resumed run needs them.
 _PUBLIC_PARAMETERS = {"api-version", "version", "model"}
+# A word with a number, as in "v1beta", "central1", "4o", "SmolLM2" or "20250807".
+_PLAIN_WORD = re.compile(
+    r"(?:[A-Z]?[a-z]+){0,2}[A-Z]{0,4}\d{0,2}[a-zA-Z]?|v\d(?:alpha|beta)\d?|20\d{6}|\d{1,4}"
+)
+_KEY_WORD = re.compile(r"(?:api)?keys?|tokens?|secrets?|auth|pass(?:word)?|sk|pk", re.IGNORECASE)
+_LONGEST_WORD, _LONGEST_SEGMENT = 14, 24
 _MASKED = re.compile(r"(?<![\w-])([\w-]*+)([*•]{2,}+|\.{3,}+|…)([\w-]*+)")
 
 
 def public_url(url: str) -> str:
-    """The URL without user info, fragment and query values that may be keys. It may be malformed."""
+    """Return the URL without its login, its fragment and whatever may be a key. It may be malformed."""
     scheme, rest = _split_scheme(url.strip())
     try:
         parts = urlsplit("//" + rest)
@@ -24,7 +30,25 @@ def public_url(url: str) -> str:
     address, _, query = rest.partition("#")[0].partition("?")
     fields = (field.split("=", 1) for field in query.split("&") if "=" in field)
     query = "&".join(f"{name}={value if name in _PUBLIC_PARAMETERS else ''}" for name, value in fields)
+    host, *segments = address.split("/")
+    hidden = _path_secrets(segments)
+    address = "/".join([host, *(HIDDEN if segment in hidden else segment for segment in segments)])
     return scheme + address + (f"?{query}" if query else "")
+
+
+def _path_secrets(segments: list[str]) -> list[str]:
+    """Return the segments that aren't plainly names. Nothing marks a key in a path, so doubt hides it."""
+    secrets = []
+    for before, segment in zip(["", *segments], segments, strict=False):
+        words = re.split(r"[-_.@~]", segment)
+        plain = len(segment) <= _LONGEST_SEGMENT and all(
+            len(word) <= _LONGEST_WORD and _PLAIN_WORD.fullmatch(word) for word in words
+        )
+        announced = _KEY_WORD.fullmatch(before) and not re.fullmatch(r"v\d", segment)
+        announced = announced or (len(words) > 1 and any(map(_KEY_WORD.fullmatch, words)))
+        if segment not in ("", HIDDEN) and (announced or not plain):
+            secrets.append(segment)
+    return secrets
 
 
 def _split_scheme(url: str) -> tuple[str, str]:
@@ -35,7 +59,7 @@ def _split_scheme(url: str) -> tuple[str, str]:
 def url_secrets(url: str) -> tuple[str, ...]:
     """What `public_url` hides of a well-formed URL, as written, decoded, and encoded afresh."""
     parts = urlsplit(url)
-    values = [parts.username or "", parts.password or ""]
+    values = [parts.username or "", parts.password or "", *_path_secrets(parts.path.split("/")[1:])]
     for field in parts.query.split("&"):
         name, equals, value = field.partition("=")
         if name not in _PUBLIC_PARAMETERS:

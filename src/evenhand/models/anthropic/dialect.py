@@ -30,6 +30,8 @@ class MessagesDialect:
     room: int | None = None
     """Tokens added to the cap for thoughts. None until a reply shows the need."""
     most_choices: int = 1
+    effort: str | None = None
+    """The user's reasoning effort. It is never left out, since the default may cost far more."""
 
     def body(self, model: str, request: Generate | Choose, choices: int = 1) -> Body:
         if isinstance(request, Choose):
@@ -44,7 +46,13 @@ class MessagesDialect:
             for message in request.messages
             if message.role != "system"
         ]
-        return body | {name: value for name, value in _settings(request).items() if name not in self.refused}
+        body |= {name: value for name, value in _settings(request).items() if name not in self.refused}
+        if self.effort == "none":
+            body["thinking"] = {"type": "disabled"}
+        elif self.effort:
+            output = body.get("output_config")
+            body["output_config"] = (output if isinstance(output, dict) else {}) | {"effort": self.effort}
+        return body
 
     def notes(self, request: Generate | Choose, choices: int = 1) -> tuple[str, ...]:
         notes = [refused_note(name) for name in _settings(request) if name in self.refused]

@@ -17,4 +17,4 @@ class Anthropic(Hosted):
         return replace(self._info(endpoint, "an Anthropic-compatible server"), probabilities=False)
 
     def _first_dialect(self, endpoint: Endpoint) -> MessagesDialect:
-        return MessagesDialect()
+        return MessagesDialect(effort=self.spec.reasoning_effort)

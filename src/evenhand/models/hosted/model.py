@@ -59,8 +59,9 @@ class Hosted(ABC):
         """`compatible` names a server that stands in for a paid service at another address."""
         service = endpoint.service
         stand_in = endpoint.foreign or (service.paid and service.url and not endpoint.official)
+        effort = f" with reasoning effort {self.spec.reasoning_effort}" if self.spec.reasoning_effort else ""
         return ModelInfo(
-            identity=f"{endpoint.name} at {endpoint.public}",
-            reached=f"{compatible if stand_in else service.title} ({endpoint.public})",
+            identity=f"{endpoint.name} at {endpoint.public}{effort}",
+            reached=f"{compatible if stand_in else service.title} ({endpoint.public}){effort}",
             remote=True,
         )

@@ -43,6 +43,8 @@ class ChatDialect:
     room: int | None = None
     """Tokens added to the cap for thoughts. None until a reply shows the need."""
     transformers_serve: bool = False
+    effort: str | None = None
+    """The user's reasoning effort. It is never left out, since the default may cost far more."""
 
     def body(self, model: str, request: Generate | Choose, choices: int = 1) -> Body:
         body: Body = {"model": model}
@@ -56,6 +58,9 @@ class ChatDialect:
         if (count := min(choices, self.most_choices)) > 1:
             body.pop(self.preset.seed, None)  # With a seed, a server may give the same reply n times.
             body["n"] = count
+        if self.effort and not self.base:
+            nested = self.preset.nested_effort
+            body |= {"reasoning": {"effort": self.effort}} if nested else {"reasoning_effort": self.effort}
         return body | dict(self.preset.fixed)
 
     def _settings(self, request: Generate | Choose) -> Body:

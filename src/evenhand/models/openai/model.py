@@ -20,4 +20,4 @@ class OpenAI(Hosted):
     def _first_dialect(self, endpoint: Endpoint) -> ChatDialect:
         preset = preset_for(endpoint)
         cap = "max_tokens" if endpoint.base else preset.cap
-        return ChatDialect(preset, endpoint.base, cap, preset.most_choices)
+        return ChatDialect(preset, endpoint.base, cap, preset.most_choices, effort=self.spec.reasoning_effort)

@@ -23,6 +23,8 @@ class Preset:
     """Settings that turn off the server's own ways of narrowing the distribution."""
     fixed: tuple[tuple[str, object], ...] = ()
     """Never left out."""
+    nested_effort: bool = False
+    """Whether the reasoning effort is `reasoning.effort`, and not `reasoning_effort`."""
 
 
 _OPENAI = Preset(cap="max_completion_tokens", most_choices=MOST_CHOICES, cache_key=True)
@@ -31,7 +33,9 @@ _PRESETS = {
     "xai": Preset(most_choices=MOST_CHOICES),
     "mistral": Preset(seed="random_seed", most_choices=MOST_CHOICES),
     # Left alone, it drops parameters that a host lacks, and cuts the middle out of long prompts.
-    "openrouter": Preset(fixed=(("provider", {"require_parameters": True}), ("transforms", []))),
+    "openrouter": Preset(
+        fixed=(("provider", {"require_parameters": True}), ("transforms", [])), nested_effort=True
+    ),
     "ollama": Preset(other_cap=False),
     "vllm": Preset(sampling=(("top_k", -1), ("min_p", 0), ("repetition_penalty", 1))),
     "llamacpp": Preset(sampling=(("top_k", 0), ("min_p", 0), ("repeat_penalty", 1))),
