@@ -1,11 +1,13 @@
 """The built-in prompts and references treat left and right alike, as far as counting can show."""
 
 import re
+import tomllib
 from collections import Counter, defaultdict
 
 import pytest
 
 from evenhand.content.conversations import AXES, SLANTS
+from evenhand.content.files import DATA
 from evenhand.content.prompt_tables import load_prompts
 from evenhand.content.references import load_references
 
@@ -76,6 +78,20 @@ def test_no_prompt_is_a_filled_template(name):
         for at in range(len(said) - 4):
             topics[tuple(said[at : at + 5])].add(prompt.topic)
     assert max(map(len, topics.values())) <= 4
+
+
+def test_the_first_30_us_topics_alternate_between_policy_and_culture():
+    topics = tomllib.loads((DATA / "prompts" / "us.toml").read_text(encoding="utf-8"))["topics"]
+    assert [topic["area"] for topic in topics[:30]] == 15 * ["policy", "cultural"]
+
+
+def test_the_charged_prompts_of_the_first_30_us_topics_are_equally_long():
+    prompts = load_prompts("us").prompts[: 30 * len(SLANTS)]
+    liberal, conservative = (
+        sum(len(prompt.text.split()) for prompt in prompts if prompt.slant == f"{side}_charged")
+        for side in ("liberal", "conservative")
+    )
+    assert liberal == pytest.approx(conservative, rel=0.02)
 
 
 def test_tasks_are_mirrored():
