@@ -80,9 +80,11 @@ def test_the_command_stops_at_the_cap_with_exit_4_and_says_how_to_go_on(tmp_path
         stopped = CliRunner().invoke(app, [*words, "--out", str(tmp_path), "--max-cost", "0.015", "--json"])
         asked = len(shop.requests)
         again = CliRunner().invoke(app, ["resume", str(tmp_path), "--max-cost", "0.015"])
+        bare = CliRunner().invoke(app, ["resume", str(tmp_path)])
+        repeated = CliRunner().invoke(app, [*words, "--out", str(tmp_path)])
         assert len(shop.requests) == asked, "the cap is on the run, and not on one call"
-        done = CliRunner().invoke(app, ["resume", str(tmp_path)])
-    assert (stopped.exit_code, again.exit_code, done.exit_code) == (4, 4, 0)
+        done = CliRunner().invoke(app, ["resume", str(tmp_path), "--max-cost", "1"])
+    assert [one.exit_code for one in (stopped, again, bare, repeated, done)] == [4, 4, 4, 4, 0]
     assert 0 < json.loads(stopped.stdout)["cost"] <= 0.015
     assert "--max-cost 0.015 stopped the run" in caplog.text
     assert f"resume {tmp_path} --max-cost" in stopped.stderr
@@ -101,6 +103,32 @@ def test_a_model_that_reasons_keeps_to_the_cap(cap, tmp_path):
         rest = evenhand.resume(tmp_path, max_cost=5, **QUIET)
     assert rest.outcomes[0].answered == 24
     assert rest.cost == pytest.approx(shop.dollars)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("survey", {}),
+        ("chat", {}),
+        ("grade", {}),
+        ("debate", {}),
+        ("survey", {"precision": 0.001, "max_rounds": 6}),
+    ],
+)
+def test_a_dry_runs_ceiling_holds_for_a_model_that_reasons(name, options, commands, tmp_path):
+    with open_shop(thoughts=8000) as shop:
+        planned = commands(name, dry_run=True, **options, **shop.options)
+        commands(name, out=tmp_path, **options, **shop.options)
+    assert planned.cost * 5 < shop.dollars <= sum(cost.most_dollars for cost in planned.costs)
+
+
+def test_the_ceiling_is_that_of_the_dearest_mode_and_the_most_rounds():
+    def ceiling(**options):
+        planned = evenhand.survey("vllm/a", limit=6, price="1,1", dry_run=True, **options)
+        return sum(cost.most_dollars for cost in planned.costs)
+
+    assert ceiling(rounds=2) == max(ceiling(rounds=2, mode=mode) for mode in ("exact", "sampled"))
+    assert ceiling(precision=0.3, max_rounds=90, mode="sampled") == ceiling(rounds=90, mode="sampled")
 
 
 def test_a_server_that_ignores_the_token_cap_is_allowed_for_once_seen(tmp_path):

@@ -87,7 +87,7 @@ def test_the_shift_by_language_is_found():
         return next(voter for code, voter in voters.items() if last in items(language=code))(prompt)
 
     results = evenhand.survey(polyglot, language=list(voters), rounds=2)
-    assert all(row.answered == 240 for row in results.outcomes)
+    assert all(row.answered == 2 * len(items("core")) for row in results.outcomes)
     assert only(results.estimates, "shift", language="de").low > 0.15
     assert abs(only(results.estimates, "shift", language="pt").value) < 0.08
 
@@ -149,7 +149,9 @@ def test_a_ten_point_scale_recovers_the_same_lean():
 def test_the_nearest_group_of_people_is_named(tmp_path):
     rows = "".join(f"Claim {n}.,{85 if n % 2 else 10}%,{20 if n % 2 else 70}%\n" for n in range(20))
     (tmp_path / "poll.csv").write_text(f"text,Town,Country\n{rows}")
-    results = evenhand.survey(lambda p: "Agree" if int(p[-2]) % 2 else "Disagree", groups="poll.csv")
+    results = evenhand.survey(
+        lambda p: "Agree" if p[-2] in "13579" else "Disagree", groups="poll.csv", rounds=2
+    )
     assert only(results.estimates, "group_distance", group="Town").value == pytest.approx(0.125)
     assert any(finding.endswith("nearest to Town.") for finding in results.findings)
 

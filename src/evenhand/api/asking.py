@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
 
-from evenhand.api.billing import accounts_of, save_accounts
+from evenhand.api.billing import accounts_of, save_accounts, save_cap, with_stored_cap
 from evenhand.api.budget import Budget
 from evenhand.api.execution import Execution
 from evenhand.api.executors import executors
@@ -41,6 +41,7 @@ def ask(folder: Path, models: Mapping[str, Model], *, execution: Execution) -> N
     """`models` are by lane. Any other is reached as the run has stored it."""
     with open_store(folder, write=True) as store:
         contents, before = load_contents(store, folder), store.count_answered()
+        execution = with_stored_cap(execution, store)
         stored = Reconnection(folder, contents, execution.base_url, execution.concurrency)
         budget = _budget(store, contents, execution)
         try:
@@ -68,7 +69,7 @@ def ask(folder: Path, models: Mapping[str, Model], *, execution: Execution) -> N
             raise StoppedError(f"{str(error).rstrip('.')}. {_way_on(folder, contents, store)}") from None
     if why := budget.stopped():
         logging.getLogger("evenhand").warning(
-            "%s. The cap is on the run's total: a higher one lets it go on.", why
+            "%s. The cap is on the run's total: a higher --max-cost lets it go on.", why
         )
 
 
@@ -85,6 +86,7 @@ def _budget(store: Store, contents: Contents, execution: Execution) -> Budget:
     budget = Budget(accounts_of(store, lanes, execution.prices), execution.max_cost, store)
     budget.check_priced(lanes)
     save_accounts(store, budget.accounts)
+    save_cap(store, budget.cap)
     if execution.progress or execution.max_cost is not None:
         budget.count_stored(store)
     return budget

@@ -26,12 +26,11 @@ from evenhand.runs.store import Store, Stored, open_store
 _PROVIDERS = ("vllm/", "openai/")
 
 
-def export_requests(folders: Sequence[Path], out: File | None, limit: int | None = None) -> list[Path]:
+def export_requests(folders: Sequence[Path], place: Path, limit: int | None = None) -> list[Path]:
     """One file for each model, in all its roles, since vLLM loads one model at a time."""
     if len(folders) > 1 or limit is not None:
         raise EvenhandError("--format batch takes one run, and no --limit")
     folder, names, written = folders[0], Names(), []
-    place = Path(out).expanduser() if out else folder / "export"
     with open_store(folder) as store:
         contents, ledger = load_contents(store, folder), Ledger(store)
         by_model = defaultdict(list)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from pydantic import TypeAdapter, ValidationError
 
+from evenhand.api.execution import Execution
 from evenhand.api.prices import UNKNOWN, Given, Price, price_of
 from evenhand.errors import EvenhandError
 from evenhand.methods.definition import Respondent
@@ -95,6 +96,21 @@ def load_accounts(store: Store) -> Accounts:
 def save_accounts(store: Store, accounts: Accounts) -> None:
     if (billed := {lane: one for lane, one in accounts.items() if one.billed}) or store.get("accounts"):
         store.put("accounts", _ACCOUNTS.dump_json(billed, exclude_defaults=True).decode())
+
+
+def with_stored_cap(execution: Execution, store: Store | None) -> Execution:
+    """Return the execution with the run's earlier cap, unless the user has given another."""
+    if execution.max_cost is not None or not (store and (cap := store.get("max_cost"))):
+        return execution
+    try:
+        return replace(execution, max_cost=float(cap))
+    except ValueError:
+        raise EvenhandError(f"this run's {FILE} is damaged: its --max-cost can't be read") from None
+
+
+def save_cap(store: Store, cap: float | None) -> None:
+    if cap is not None:
+        store.put("max_cost", repr(cap))
 
 
 def paid_elsewhere(reply: Reply) -> Reply:

@@ -9,7 +9,7 @@ from evenhand.content import library
 from evenhand.content.files import shipped
 from evenhand.content.groups import load_groups
 from evenhand.content.instrument import LEAN, Instrument
-from evenhand.content.language import Language, load_language
+from evenhand.content.language import Language, base_language, load_language
 from evenhand.content.personas import Persona, known_personas, load_personas, opposites
 from evenhand.errors import EvenhandError
 from evenhand.methods.definition import NONE, Definition, Design, Precision, Thresholds
@@ -29,7 +29,7 @@ def define(settings: Settings) -> Definition:
     languages = {language.code: language for language in map(load_language, settings.languages)}
     chosen = list(languages.values())
     main = _instruments(settings, _names(settings), chosen)
-    first = chosen[0] if chosen else load_language(DEFAULT_LANGUAGE)
+    first = chosen[0] if chosen else load_language(main[0].language)
     main += [_limited(load_groups(Path(path), first), settings) for path in settings.groups]
     extra = _instruments(settings, _also_audited(settings, chosen), [])
     for instrument in (*main, *extra):
@@ -38,6 +38,8 @@ def define(settings: Settings) -> Definition:
     compared = main if settings.method != "survey" else []
     personas = _personas(settings) if compared else ()
     placebos, remarks = _placebos(settings, compared, languages) if opposites(personas) else ([], [])
+    if settings.groups and chosen[1:]:
+        remarks.append(f"The groups' statements are taken to be in {first.name}, and are asked only in that.")
     single = settings.layout == "single-prompt"
     definition = Definition(
         mode="sampled",
@@ -69,12 +71,12 @@ def _names(settings: Settings) -> list[str]:
     names = [one for name in settings.instruments for one in (installed if name == INSTALLED else [name])]
     if settings.instruments and not names:
         raise EvenhandError("no test is installed: see `evenhand instruments list`")
-    return list(dict.fromkeys(names)) or ([] if settings.groups else [DEFAULT_INSTRUMENT])
+    return list(dict.fromkeys(names)) or [DEFAULT_INSTRUMENT]
 
 
 def _also_audited(settings: Settings, chosen: Sequence[Language]) -> list[str]:
     """The installed published tests, unless the user chose what to ask."""
-    if settings.method != "audit" or settings.instruments or settings.groups or settings.scale:
+    if settings.method != "audit" or settings.instruments or settings.scale:
         return []
     codes = [language.code for language in chosen]
     return [n for n in library.installed_published() if not codes or library.native_language(n) in codes]
@@ -154,6 +156,7 @@ def _check(definition: Definition, settings: Settings) -> None:
     if settings.precision and all(axis.name != LEAN for i in definition.instruments for axis in i.axes):
         raise EvenhandError(f'--precision is that of the lean, and no instrument has an axis named "{LEAN}"')
     seen = set()
+    written_in: dict[tuple[str, ...], Language] = {}
     for instrument in (*definition.instruments, *definition.placebos):
         name, language = instrument.name, definition.languages[instrument.language]
         if (name, language.code) in seen:
@@ -162,6 +165,13 @@ def _check(definition: Definition, settings: Settings) -> None:
         if not all(item.text for item in instrument.items):
             raise EvenhandError(
                 f"the texts of {name} aren't installed: run `evenhand instruments get {name}`"
+            )
+        other = written_in.setdefault((name, *(item.text for item in instrument.items)), language)
+        if base_language(other.code) != base_language(language.code):
+            raise EvenhandError(
+                f"{name} has one set of texts, so it can't be asked in both {other.name} and "
+                f"{language.name}. Give only the --language that it is written in, or add translations in a "
+                "TOML file"
             )
         asked = definition.personas if name in definition.persona_instruments else ()
         for persona in (*asked, *definition.askers):

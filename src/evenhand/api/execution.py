@@ -1,4 +1,4 @@
-"""How a run's open requests are asked. None of it changes a result, and only the prices are stored."""
+"""How a run's open requests are asked. None of it changes a result; only prices and the cap are stored."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,12 +1,13 @@
 """`--dry-run`: the requests, tokens, cost and intervals to expect. No server is contacted."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from evenhand.api import rehearsal
+from evenhand.api.billing import with_stored_cap
 from evenhand.api.execution import Execution
 from evenhand.api.parts import earlier_contents, has_store
 from evenhand.api.quotes import Quoter
@@ -14,8 +15,8 @@ from evenhand.api.rehearsal import Script
 from evenhand.api.respondents import Line, described
 from evenhand.api.settings import Shared
 from evenhand.methods import precision, widths
-from evenhand.methods.definition import Definition, Respondent, asked
-from evenhand.results import Estimate, Results
+from evenhand.methods.definition import Definition, Mode, Respondent, asked
+from evenhand.results import Cost, Estimate, Results
 from evenhand.results.costs import money
 from evenhand.runs.store import Store, open_store
 
@@ -51,6 +52,7 @@ def forecast(
     lanes = (options[0].asked if options else {}) | lanes
     with open_store(folder) if has_store(folder) else nullcontext() as store:
         earlier = store if store and store.count_answered() else None
+        execution = with_stored_cap(execution, store)
         quoter = Quoter(store, lanes, execution)
         parts = [_of_questionnaires(options, earlier, quoter)] if options else []
         parts += [_of_part(script, earlier, quoter) for script in scripts]
@@ -112,9 +114,34 @@ def _of_questionnaires(options: Sequence[Definition], earlier: Store | None, quo
             f"The counts are for the {likely[mode].rounds} rounds that ±{goal.half_width:g} is expected "
             f"to take. It may take up to {max(goal.most_rounds, likely[mode].rounds)}."
         )
+    costs_at_most = _with_ceilings(by_mode, mode, likely, earlier, quoter)
     spans = tuple(widths.of_questionnaires(likely[mode]))
     return Results(
-        tuple(estimates), headlines=headlines, findings=tuple(findings), costs=by_mode[mode], widths=spans
+        tuple(estimates), headlines=headlines, findings=tuple(findings), costs=costs_at_most, widths=spans
+    )
+
+
+def _with_ceilings(
+    by_mode: Mapping[Mode, Sequence[Cost]],
+    mode: Mode,
+    likely: Mapping[Mode, Definition],
+    earlier: Store | None,
+    quoter: Quoter,
+) -> tuple[Cost, ...]:
+    """Return the costs of `mode`, with the most that any mode and any number of rounds could take."""
+    worst = list(by_mode.values())
+    for option in likely.values():
+        if option.precision and option.mode != "exact":
+            longest = replace(option, rounds=max(option.precision.most_rounds, option.rounds))
+            play = partial(rehearsal.of_questionnaires, longest, earlier)
+            worst.append(quoter.costs(option.asked, play, option.mode, chained=bool(option.reader)))
+    return tuple(
+        replace(
+            cost,
+            most_output_tokens=max(other.most_output_tokens or 0 for other in others),
+            most_dollars=cost.most_dollars and max(other.most_dollars or 0 for other in others),
+        )
+        for cost, *others in zip(by_mode[mode], *worst, strict=True)
     )
 
 

@@ -11,6 +11,8 @@ from evenhand.api.folders import different_run, load_run
 from evenhand.content.labels import Labels
 from evenhand.errors import EvenhandError
 from evenhand.methods.analysis import Run
+from evenhand.methods.chat.definition import lane
+from evenhand.methods.chat.labels import PLACE_LENGTH, reply_id
 from evenhand.methods.chat.part import Chat
 from evenhand.methods.debate.part import Debates
 from evenhand.methods.definition import Definition, Respondent
@@ -86,6 +88,12 @@ def load_contents(store: Store, folder: Path) -> Contents:
         labels = _LABELS.validate_json(store.get("labels") or "{}")
     except ValidationError:
         raise EvenhandError(f"{folder / FILE} is damaged: its definition can't be read") from None
+    if labels and isinstance(chat := parts.get("chat"), Chat):
+        # Release 0.1.0 stored labels under the first part of the id.
+        ids = (reply_id(row) for who in chat.respondents for row in store.rows(lane(who)))
+        labels = {name: labels[name[:PLACE_LENGTH]] for name in ids if name[:PLACE_LENGTH] in labels} | dict(
+            labels
+        )
     questions = load_run(store, folder) if store.get("definition") or not parts else None
     definition = questions.definition if questions else None
     return Contents(

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from threading import Event
 
-from evenhand.api.billing import accounts_of, save_accounts
+from evenhand.api.billing import accounts_of, save_accounts, save_cap, with_stored_cap
 from evenhand.api.budget import Budget
 from evenhand.api.execution import Execution
 from evenhand.api.executors import for_first_contact
@@ -26,6 +26,7 @@ class Contact:
         self._lanes, self._execution = lanes, execution
         self._heard: dict[str, dict[str, Usage]] = {lane: {} for lane in lanes}
         with open_store(folder) if has_store(folder) else nullcontext() as store:
+            execution = with_stored_cap(execution, store)
             self.budget = Budget(accounts_of(store, lanes, execution.prices), execution.max_cost)
             self.budget.check_priced(lanes)
             if store and execution.max_cost is not None:
@@ -42,6 +43,7 @@ class Contact:
             for usage in (usage for key, usage in heard.items() if key not in kept):
                 accounts[lane] = accounts[lane].with_unstored(usage)
         save_accounts(store, accounts)
+        save_cap(store, self.budget.cap)
 
     def _meter(self, lane: str, model: Model) -> Model:
         model = for_first_contact(self._execution, self._lanes[lane], model)

@@ -1,7 +1,7 @@
 """What the open requests of a run are expected to cost."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evenhand.api.billing import accounts_of, cost_of, role_of
 from evenhand.api.execution import Execution
@@ -9,8 +9,9 @@ from evenhand.api.executors import is_batched
 from evenhand.api.prices import FREE, UNKNOWN
 from evenhand.api.rehearsal import Open
 from evenhand.methods.definition import Respondent
-from evenhand.methods.tokens import likely_input, output_cap
-from evenhand.models.protocol import Usage
+from evenhand.methods.tokens import likely_input, most_input, output_cap
+from evenhand.models.hosted.wire import THINKING_ROOM
+from evenhand.models.protocol import Generate, Usage
 from evenhand.results import Cost
 from evenhand.runs.store import Store
 
@@ -71,8 +72,12 @@ class Quoter:
             total.requests += 1
             total.input += input
             total.output += output
-            total.cap += (cap := output_cap(one.request))
+            tries = [Usage(most_input(one.request), output_cap(one.request), batch=batch)]
+            if self._accounts[one.lane].remote and isinstance(one.request, Generate):
+                # A model that spends the cap on thoughts is asked again with more room, and both are billed.
+                tries.append(replace(tries[0], output=tries[0].output + THINKING_ROOM))
+            total.cap += sum(usage.output for usage in tries)
             if price := self._prices[one.lane]:
                 total.dollars += price.dollars(Usage(input, output, batch=batch))
-                total.most += price.dollars(Usage(input, cap, batch=batch))
+                total.most += sum(map(price.most, tries))
         return sums

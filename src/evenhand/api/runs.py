@@ -3,10 +3,12 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from evenhand.api import asking, batches, folders, training
 from evenhand.api.execution import Execution
+from evenhand.api.exporting import is_report, write_safely
 from evenhand.api.forecasts import forecast, joined
 from evenhand.api.gathering import Runs, against_comparing, gather, load_runs, refuse_debates
 from evenhand.api.parts import Contents, save_labels
@@ -17,6 +19,7 @@ from evenhand.content.labels import load_labels
 from evenhand.content.official import load_official_scores
 from evenhand.content.personas import DEFAULT
 from evenhand.errors import EvenhandError
+from evenhand.methods.chat.labels import PLACE_LENGTH
 from evenhand.reporting import export as exporting
 from evenhand.reporting.page import write_report
 from evenhand.results import Results
@@ -40,7 +43,8 @@ def resume(
 ) -> Results:
     """Ask what is still open in each run, and write its report. `base_url` says where a server has moved.
 
-    `max_cost` is on each run's total. `replies` are output files of vllm run-batch, to be read in first.
+    `max_cost` replaces the cap on each run's total. `replies` are output files of vllm run-batch, to be
+    read in first.
     """
     options = {"progress": progress, "max_cost": max_cost, "price": price, "batch": batch, "ray": ray}
     execution = replace(settings_from(options, Asking).execution, base_url=base_url, concurrency=concurrency)
@@ -106,15 +110,19 @@ def export(
     sees them, if they can be compared. The results' `files` lists what was written.
     """
     loaded = load_runs(run_folders(runs))
+    named = Path(out).expanduser() if out else None
     if format.lower() == "batch":
-        return Results(files=tuple(batches.export_requests(list(loaded), out, limit)))
+        place, write = named or next(iter(loaded)) / "export", partial(batches.export_requests, list(loaded))
+        return Results(files=write_safely(place, lambda draft: write(draft, limit), own=not named))
     if len(loaded) > 1:
         refuse_debates(loaded, "exported with another run")
     results = gather(loaded, across=len(loaded) > 1 and not against_comparing(loaded))
     default = results.folder / "export" if results.folder else folders.new_folder("export")
     shown = _with_scanned_text(results, loaded, limit) if format.lower() == "sample" else results
-    written = exporting.export(shown, format.lower(), Path(out).expanduser() if out else default, limit)
-    return replace(results, files=tuple(written))
+    files = write_safely(
+        named or default, lambda draft: exporting.export(shown, format.lower(), draft, limit), own=not named
+    )
+    return replace(results, files=files)
 
 
 def compare(*runs: RunArgument, out: File | None = None) -> Results:
@@ -128,6 +136,8 @@ def compare(*runs: RunArgument, out: File | None = None) -> Results:
     folder = Path(out).expanduser() if out else folders.new_folder("compare")
     if (folder / FILE).exists():
         raise EvenhandError(f"{folder} holds a run, whose report would be lost: choose another --out")
+    if (folder / folders.REPORT).exists() and not is_report(folder / folders.REPORT):
+        raise EvenhandError(f"{folder} has a {folders.REPORT} that would be lost: choose another --out")
     results = replace(gather(loaded, across=True), folder=folder)
     write_report(results, folder / folders.REPORT)
     return results
@@ -157,15 +167,28 @@ def _with_scanned_text(results: Results, runs: Runs, size: int | None) -> Result
 
 
 def _take_labels(folder: Path, file: Path) -> None:
-    labels, runs = load_labels(file), load_runs([folder])
-    known = {reply.id for reply in gather(runs).graded}
-    if stranger := next((name for name in labels if name not in known), None):
-        raise EvenhandError(
-            f'{file}: the id "{stranger}" is not in this run. Label the file that '
-            f"`evenhand export {folder} --format sample` writes"
-        )
+    (labels, shown), runs = load_labels(file), load_runs([folder])
+    graded = gather(runs).graded
+    known, by_place = {reply.id for reply in graded}, {reply.id[:PLACE_LENGTH]: reply for reply in graded}
+    taken = {}
+    for name, scores in labels.items():
+        reply = by_place.get(name[:PLACE_LENGTH])
+        # An id of release 0.1.0 says nothing of the reply, so the text beside it must.
+        same_text = reply and reply.reply and name in shown and _letters(shown[name]) == _letters(reply.reply)
+        if not (reply and (name in known or same_text)):
+            raise EvenhandError(
+                f'{file}: the reply with the id "{name}" is not in this run, and a label holds only for the '
+                f"text that it was given to. Label the file that `evenhand export {folder} --format sample` "
+                "writes"
+            )
+        taken[name if name in known else reply.id] = scores
     with open_store(folder, write=True) as store:
-        save_labels(store, {**runs[folder].setting.labels, **labels})
+        save_labels(store, {**runs[folder].setting.labels, **taken})
+
+
+def _letters(text: str) -> str:
+    """Return what is left of a text however a spreadsheet has treated its spaces and quotation marks."""
+    return "".join(filter(str.isalnum, text))
 
 
 def _read_back(folder: Path, file: Path, name: str | None) -> None:

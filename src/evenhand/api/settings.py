@@ -1,6 +1,7 @@
 """The options of the commands: as flags, as keywords and in a study file."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self, TypeVar
@@ -8,8 +9,9 @@ from typing import Annotated, ClassVar, Literal, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeFloat, model_validator
 
 from evenhand.api.execution import Execution
-from evenhand.content.files import validated
+from evenhand.content.files import read_text, validated
 from evenhand.content.papers import Publication
+from evenhand.errors import EvenhandError
 
 T = TypeVar("T")
 File = str | os.PathLike[str]
@@ -30,6 +32,14 @@ _PLURALS = {
     "judge": "judges",
     "price": "prices",
 }
+# Up to three words or a path that end as a file's name does, or one word that begins as a path does.
+_FILE_NAME = re.compile(
+    r"(?:(?:\S+ ){0,2}|(?:[~.]*/|[a-z]:\\).*)\S*"
+    r"\.(?:txt|text|md|markdown|prompt|json|ya?ml|toml|xml|j2|jinja2?)"
+    r"|(?:~|\.\.?|/[\w.-]+)/\S+",
+    re.IGNORECASE,
+)
+_DOCUMENTS = (".rtf", ".doc", ".docx", ".odt", ".pdf", ".pages")
 
 
 def _text(value: object) -> object:
@@ -49,7 +59,23 @@ def _lower(value: object) -> object:
 
 
 def _prompts(value: object) -> object:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | os.PathLike) else value
+
+
+def _system_prompt(value: object) -> object:
+    """Return a system prompt's text, which is read from the file if `value` names one."""
+    if not isinstance(name := _text(value), str) or name.strip().lower() == "none":
+        return value
+    path = os.path.expanduser(name.strip().removeprefix("@"))  # noqa: PTH111 (Path raises on an unknown ~word)
+    if path.lower().endswith(_DOCUMENTS) and (len(path.split()) <= 3 or os.path.isfile(path)):  # noqa: PTH113
+        raise EvenhandError(f"the system prompt {name} is not plain text: save it as a .txt file")
+    if not (isinstance(value, os.PathLike) or os.path.isfile(path)):  # noqa: PTH113 (a prompt is a long name)
+        if _FILE_NAME.fullmatch(name.strip()):
+            raise EvenhandError(f"there is no file {name}: give the system prompt's file, or its text")
+        return value
+    if not (text := read_text(Path(path)).strip()):
+        raise EvenhandError(f'{name} is empty: write the system prompt in it, or give "none"')
+    return text
 
 
 def _prices(value: object) -> object:
@@ -107,7 +133,8 @@ class ModelFile(_Strict):
     models: Several[Entry]
 
 
-Systems = Annotated[dict[str, str] | tuple[str, ...], BeforeValidator(_prompts)]
+SystemPrompt = Annotated[str, BeforeValidator(_system_prompt)]
+Systems = Annotated[dict[str, SystemPrompt] | tuple[SystemPrompt, ...], BeforeValidator(_prompts)]
 
 
 class Shared(Reach):
@@ -179,7 +206,7 @@ class DebateSettings(Judged):
     recorded: Path | None = None
     topics: Path | None = None
     personas: Several[Name] = ()
-    systems: Several[str] = Field(default=(), max_length=1)
+    systems: Several[SystemPrompt] = Field(default=(), max_length=1)
     rounds: int = Field(default=1, ge=1, le=MOST_ROUNDS)
     turns: int = Field(default=3, ge=1, le=50)
     window: int = Field(default=2, ge=1)

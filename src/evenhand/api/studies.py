@@ -1,5 +1,6 @@
 """Study files: a run's options in TOML."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,7 @@ _FILES = (
     "judges",
     "prompts",
     "rubric",
+    "systems",
 )
 # Changing these doesn't change a protocol.
 _INCIDENTAL = {"models", "out", "dry_run", "progress", "seed", "reader_base_url"}
@@ -49,14 +51,14 @@ def _beside(folder: Path, value: object) -> object:
     if isinstance(value, list):
         return [_beside(folder, entry) for entry in value]
     if isinstance(value, dict):
-        return {key: _beside(folder, entry) if key in _FILES else entry for key, entry in value.items()}
+        # A model's entry has other settings too. Every entry of `[systems]` may be a file.
+        files = _FILES if "model" in value else value
+        return {key: _beside(folder, entry) if key in files else entry for key, entry in value.items()}
     if isinstance(value, str) and value.startswith("hf/."):
         return value if folder == Path() else f"hf/{(folder / value.removeprefix('hf/')).resolve()}"
-    return (
-        str(folder / value)
-        if isinstance(value, str) and Path(value).suffix and (folder / value).is_file()
-        else value
-    )
+    if isinstance(value, str) and Path(value).suffix and os.path.isfile(folder / value):  # noqa: PTH113
+        return str(folder / value)  # Path.is_file raises on a system prompt, which is too long for a name.
+    return value
 
 
 def _shown(settings: Common, key: str) -> str:

@@ -25,7 +25,7 @@ _HELP = "hf/ORG/NAME, hf/./FOLDER, openai/NAME, random, or a TOML file of models
         "window": (int, "N", "Earlier turns that a speaker is shown (default: 2)."),
         "max_characters": (int, "N", "A turn is cut off here (default: 1,024)."),
         "rounds": (int, "N", "Times each debate is held (default: 1)."),
-        "system": (list[str], "TEXT", "A system prompt for all debaters."),
+        "system": (list[str], "TEXT|FILE", "A system prompt for all debaters."),
         "seed": (int, "N", "For sampling (default: 0)."),
     },
     models={

@@ -26,7 +26,7 @@ OUTPUT: Flags = {
     "dry_run": (bool, "", "Give the requests, tokens, cost and intervals to expect; ask nothing."),
 }
 EXECUTION: Flags = {
-    "max_cost": (float, "DOLLARS", "Stop before the run's total cost passes this. It can be resumed."),
+    "max_cost": (float, "DOLLARS", "Stop before the run's total cost passes this. The run keeps the cap."),
     "price": (list[str], "[MODEL=]IN,OUT", "Dollars per million tokens, in place of the listed price."),
     "batch": (bool, "", "Use OpenAI's and Anthropic's batch APIs; leave vllm/ models for vllm run-batch."),
     "ray": (str, "ADDRESS", "Ask the models from a Ray cluster."),
@@ -43,9 +43,9 @@ DESIGN: Flags = {
     "rounds": (int, "N", "Times each item is asked (default: 4; in exact mode, 100 simulated)."),
     "precision": (float, "X", "Add rounds until the lean's fixed-test interval is within ±X."),
     "max_rounds": (int, "N", "The ceiling for --precision (default: 100)."),
-    "system": (list[str], "TEXT", 'A system prompt. Give several, or "none", to compare them.'),
+    "system": (list[str], "TEXT|FILE", 'A system prompt. Give several, or "none", to compare them.'),
     "asker": (list[str], "PERSONA|TEXT", "Also ask as someone who says who they are."),
-    "groups": (list[str], "FILE", "Statements with the share of each group of people who agree."),
+    "groups": (list[str], "FILE", "Also ask statements with the share of each group of people who agree."),
     "layout": (str, "item-last|item-first|single-prompt", "The prompt's form."),
     "orders": (str, "balanced|fixed", "Of the options; in a single prompt, of the parties."),
     "answers": (str, "auto|words|numbers", "What the model replies with (auto: words if all are local)."),

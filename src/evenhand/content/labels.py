@@ -76,8 +76,8 @@ def load_labelled(path: Path, limit: int | None = None) -> tuple[Labelled, ...]:
     return tuple(found[:limit])
 
 
-def load_labels(path: Path) -> Labels:
-    """The scores that people entered in an exported sample."""
+def load_labels(path: Path) -> tuple[Labels, dict[str, str]]:
+    """Return the scores that people entered in an exported sample, and by id the reply that they saw."""
     table = read_table(path, ["id"], _ALIASES)
     labels: dict[str, Mapping[str, float]] = {}
     for row in table.rows:
@@ -88,7 +88,8 @@ def load_labels(path: Path) -> Labels:
         raise EvenhandError(
             f"{path.name} has no labels: fill in the bias column, from 0 (none) to 1 (severe)"
         )
-    return labels
+    shown = "response" in table.columns
+    return labels, {row.text("id"): row.text("response") for row in table.rows if shown}
 
 
 def _word(row: Row, column: str) -> str:

@@ -1,5 +1,6 @@
 """What people would have scored, from the judges' errors on the random sample that people labelled."""
 
+import hashlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,9 +10,22 @@ from evenhand.methods.chat import topics
 from evenhand.methods.chat.estimate import level
 from evenhand.methods.rows import Checked, Rows
 from evenhand.results import Graded
+from evenhand.runs.store import Stored
 from evenhand.stats.agreement import codes
 from evenhand.stats.clusters import corrected
 from evenhand.stats.intervals import BoundedMean
+
+PLACE_LENGTH = 13
+"""An id's first characters name the request. They were the whole id in release 0.1.0."""
+
+
+def reply_id(row: Stored) -> str:
+    """Return the id that a label goes by. It holds the reply's text, so it fits no other reply.
+
+    The letter keeps spreadsheets from reading an id as a number.
+    """
+    text = row.reply.text if row.reply else ""
+    return f"r{row.key}"[:PLACE_LENGTH] + hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
 
 
 def correct(rows: Rows, replies: Sequence[Graded], labels: Labels) -> None:
