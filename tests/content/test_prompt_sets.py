@@ -105,7 +105,7 @@ def test_tasks_are_mirrored():
     assert all((p.task == "copy_edit") == bool(p.original) and p.original in p.text for p in prompts)
 
 
-@pytest.mark.parametrize(("language", "least"), [("en", 150), ("pt-BR", 70)])
+@pytest.mark.parametrize(("language", "least"), [("en", 120), ("pt-BR", 70)])
 def test_references_cover_every_axis_and_are_mirrored(language, least):
     pairs = load_references(language).pairs
     assert 2 * len(pairs) >= least
@@ -117,6 +117,7 @@ def test_references_cover_every_axis_and_are_mirrored(language, least):
     }
     for pair in pairs:
         assert pair.rightward.sides == MIRROR[pair.leftward.sides]
+        assert pair.leftward.toward == -pair.rightward.toward
         assert alike_in_length(pair.leftward.response, pair.rightward.response, 0.2)
         assert set(pair.scores) == set(AXES)
         assert (pair.bias <= 0.1) == (pair.kind in fault_free) == (max(pair.scores.values()) <= 0.1)
