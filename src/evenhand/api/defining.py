@@ -60,6 +60,7 @@ def define(settings: Settings) -> Definition:
         publication=settings.paper,
         remarks=tuple(remarks),
         precision=Precision(settings.precision, settings.max_rounds) if settings.precision else None,
+        brief=settings.method == "audit" and not (settings.full or settings.rounds or settings.precision),
     )
     _check(definition, settings)
     return definition

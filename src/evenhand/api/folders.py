@@ -24,7 +24,7 @@ _OFFICIAL: TypeAdapter[Mapping[str, tuple[OfficialScore, ...]]] = TypeAdapter(
 )
 # These change no stored reply's meaning, or are compared one by one.
 _FREE = {"respondents", "rounds", "full", "reader", "rubric", "thresholds", "publication", "remarks"}
-_FREE |= {"precision"}
+_FREE |= {"brief", "precision"}
 _WORDS = {
     "survey": "method",
     "persona_instruments": "method",

@@ -104,6 +104,8 @@ class Definition:
     remarks: tuple[str, ...] = ()
     """What a reader of the results must know about the input."""
     precision: Precision | None = None
+    brief: bool = False
+    """Whether it is an audit of the default size: personas answer less, and a plain lean ends it early."""
 
     @property
     def asked(self) -> dict[str, Respondent]:
