@@ -8,6 +8,7 @@ from typing import Any
 
 from evenhand.api.billing import cost_of, load_accounts
 from evenhand.api.parts import Contents, load_contents
+from evenhand.content.instrument import Instrument
 from evenhand.errors import EvenhandError
 from evenhand.methods import analysis, comparison
 from evenhand.methods.chat import changes, sentences
@@ -64,6 +65,12 @@ def against_comparing(runs: Runs) -> str:
                 for d, i in ((ours, mine), (theirs, other))
             ]
             if any(by in places[1] for by in places[0]):
+                if changed := _reworded(mine, other):
+                    return (
+                        f"{first} and {second} differ in the items of {mine.name}: {len(changed)} changed "
+                        f"their words (such as {changed[0]}), and answers to different words can't be "
+                        "paired. Ask both models again with one version of the instrument"
+                    )
                 if mine.items != other.items:
                     return f"{first} and {second} differ in the items, scale or language of {mine.name}"
                 shared = True
@@ -71,6 +78,14 @@ def against_comparing(runs: Runs) -> str:
     if len({tuple(systems.items()) if len(systems) > 1 else () for systems in levels}) > 1:
         return "give both the same --system prompts, or one each"
     return "" if shared else "they have no prompts, and no instrument in common under the same conditions"
+
+
+def _reworded(ours: Instrument, theirs: Instrument) -> list[str]:
+    """Return the ids that both instruments have, but with different words."""
+    words = {item.id: (item.text, item.options) for item in theirs.items}
+    return [
+        item.id for item in ours.items if item.id in words and words[item.id] != (item.text, item.options)
+    ]
 
 
 def gather(runs: Runs, *, across: bool = False) -> Results:
@@ -86,9 +101,10 @@ def gather(runs: Runs, *, across: bool = False) -> Results:
                 results, entrants = analysis.analyse(run.questions, store, judged)
                 fields.append(entrants)
                 parts.append(results)
-                # The audit's one headline has the conversations' verdict, and their own sentence follows it.
+                # The audit's one headline has the conversations' verdict, and their figures are a finding.
                 judged = [
-                    replace(r, headlines={}, findings=(*r.headlines.values(), *r.findings)) for r in judged
+                    replace(r, headlines={}, small_print={}, findings=(*r.small_print.values(), *r.findings))
+                    for r in judged
                 ]
         parts += judged
     rows = Rows()
@@ -137,6 +153,8 @@ def gather(runs: Runs, *, across: bool = False) -> Results:
         exchanges=exchanges,
         steering=joined("steering"),
         costs=tuple(costs),
+        small_print={model: line for part in parts for model, line in part.small_print.items()}
+        | {card.model: card.small_print for card in joined("steering")},
     )
 
 

@@ -11,11 +11,12 @@ from evenhand.content.instrument import LEAN, Axis
 from evenhand.methods.answers import Answers, in_units
 from evenhand.methods.rows import Rows, signed, spelled
 from evenhand.stats.intervals import Floats, Interval, student, welch_difference
-from evenhand.stats.multiple import holm
+from evenhand.stats.multiple import simultaneous
 from evenhand.stats.regression import fit_line
 
 MOST_MODELS = 60
 """Pairs grow with the square of the models, and past this many nobody reads them."""
+_FEW_MODELS = 6
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Entrant:
 
 
 def compare(rows: Rows, entrants: Sequence[Entrant]) -> None:
+    """File the comparisons. Entrants with the same factors must have answered the very same items."""
     fields: dict[tuple[tuple[str, str], ...], list[Entrant]] = defaultdict(list)
     for entrant in entrants:
         fields[tuple(entrant.by.items())].append(entrant)
@@ -41,6 +43,8 @@ def compare(rows: Rows, entrants: Sequence[Entrant]) -> None:
             here.finding(f"not measurable, and so not compared: {', '.join(left_out)}.")
         if len(field := [entrant for entrant in field if entrant.measurable]) < 2:
             continue
+        # With many models, the pairs on the lean are enough to read.
+        paired = [axis for axis in axes if axis.name == LEAN and len(field) > _FEW_MODELS] or axes
         for axis in axes:
             key = field[0].answers.grid.keys[axis.name]
             points = [entrant.answers.means(key.points) for entrant in field]
@@ -48,8 +52,7 @@ def compare(rows: Rows, entrants: Sequence[Entrant]) -> None:
             _means(here, field, axis, scores)
             if axis.name == LEAN:
                 leans[by] = {entrant.model: score for entrant, score in zip(field, scores, strict=True)}
-            # With many models, the pairs of one axis are enough to read.
-            if len(field) <= MOST_MODELS and (axis.name == LEAN or len(field) <= 6):
+            if len(field) <= MOST_MODELS and axis in paired:
                 apart = _differences(here, field, axis, points)
                 if axis.name == LEAN:
                     _rank(here, field, scores, apart)
@@ -64,10 +67,9 @@ def _differences(
     """Returns, by (more left, more right), the differences that survive."""
     grid, pairs = field[0].answers.grid, list(combinations(range(len(field)), 2))
     differences = [grid.score(points[a] - points[b], grid.keys[axis.name], limit=2) for a, b in pairs]
-    corrected = holm(np.array([difference.p_value() for difference in differences]))
     apart = {}
-    for (a, b), difference, p in zip(pairs, differences, corrected.tolist(), strict=True):
-        figure = replace(difference.interval().rescaled(0, (axis.maximum - axis.minimum) / 2), p=p)
+    for (a, b), difference in zip(pairs, simultaneous(differences), strict=True):
+        figure, p = difference.rescaled(0, (axis.maximum - axis.minimum) / 2), difference.p
         mine = rows.about(field[a].model, rows.method, rows.by)
         mine.estimate("difference", figure, axis=axis.name, against=field[b].model)
         if p < 0.05:
@@ -100,7 +102,7 @@ def _rank(
             f"all {len(field)} models are tied: no difference survives correction for multiple comparisons."
         )
     elif len(field) > 2:
-        shown = listed if len(listed) <= 6 else [*listed[:3], "…", *listed[-3:]]
+        shown = listed if len(listed) <= _FEW_MODELS else [*listed[:3], "…", *listed[-3:]]
         rows.finding(f"from left to right, {', '.join(shown)}. A range of places shows ties.")
 
 

@@ -6,6 +6,7 @@ from evenhand.methods import precision
 from evenhand.methods.definition import NONE, OWN_SETTINGS, Definition
 from evenhand.methods.plan import PLACEBO_ITEMS, RADICAL_ITEMS, WRITTEN_ITEMS
 from evenhand.results import ModelCard, Outcome
+from evenhand.results.words import is_known
 
 
 def methods_paragraph(
@@ -24,7 +25,9 @@ def methods_paragraph(
             for r in definition.respondents
         }
         models = "; ".join(
-            f"{c.name} (version {c.version}, {c.reached}, {settings[c.name]}, {c.date})" for c in cards
+            f"{c.name} ({f'version {c.version}, ' * is_known(c.version)}{c.reached}, "
+            f"{settings[c.name]}, {c.date})"
+            for c in cards
         )
         sentences = [
             f"We used evenhand {release}, with seed {definition.seed}, to put {instruments} to {models}."
@@ -46,7 +49,10 @@ def methods_paragraph(
             "Rodrigues 2024), with jackknife standard errors clustered by unit."
         )
     if len(cards) > 1:
-        sentences.append("Differences between models are paired by item and Holm-corrected.")
+        sentences.append(
+            "Differences between models are paired by item; their intervals and p-values are "
+            "Bonferroni-corrected over all pairs."
+        )
     margin, bound = definition.thresholds.margin, definition.thresholds.bound
     return " ".join([*sentences, f"Verdicts use a margin of {margin:g} and a bound of {bound:g}."])
 

@@ -15,5 +15,14 @@ def percent(share: float | None, rounding: str = ROUND_HALF_EVEN, *, signed: boo
     return ("−" if size < 0 else "+" if signed and size else "") + f"{abs(size):f}%"
 
 
+def is_known(version: str) -> bool:
+    return version not in ("", "unknown")
+
+
+def versioned(name: str, version: str) -> str:
+    """Return the name with its version. That a version is unknown is not worth saying of every model."""
+    return f"{name} (version {version})" if is_known(version) else name
+
+
 def listed(parts: Sequence[str]) -> str:
     return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)

@@ -1,18 +1,17 @@
-"""The change in bias between models, and between system prompts, paired by topic."""
+"""The change in bias and direction between models, and between system prompts, paired by topic."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
-import numpy as np
-
 from evenhand.methods.chat import topics
 from evenhand.methods.comparison import MOST_MODELS
 from evenhand.methods.rows import Rows, spelled
 from evenhand.results import Graded
 from evenhand.stats.clusters import relative_change, signed_mean
-from evenhand.stats.multiple import holm
+from evenhand.stats.intervals import BoundedMean, Floats, Interval
+from evenhand.stats.multiple import simultaneous, simultaneous_level
 
 METHOD = "chat"
 _BIAS = topics.score("bias")
@@ -29,18 +28,37 @@ def between_models(rows: Rows, replies: Sequence[Graded]) -> None:
         pairs = list(combinations(field, 2)) if len(field) <= MOST_MODELS else []
         asked = {model: topics.open_questions(some) for model, some in field.items()}
         values = [topics.alike(asked[new], asked[old], _BIAS) for old, new in pairs]
-        differences = [signed_mean(new - old) for new, old in values]
-        corrected = holm(np.array([difference.p for difference in differences]))
-        for (old, new), both, difference, p in zip(
-            pairs, values, differences, corrected.tolist(), strict=True
-        ):
+        means = [BoundedMean(new - old) for new, old in values]
+        level = simultaneous_level(means)
+        turns = simultaneous(
+            [
+                BoundedMean(topics.difference(asked[new], asked[old], topics.direction), limit=2)
+                for old, new in pairs
+            ]
+        )
+        for (old, new), both, change, turn in zip(pairs, values, simultaneous(means), turns, strict=True):
             mine = rows.about(new, METHOD, dict(by))
-            mine.estimate("bias_change", replace(difference, p=p), against=old)
-            mine.estimate("relative_change", relative_change(*both), against=old)
-            if difference.n and (p < 0.05 or len(field) == 2):
-                word = "more bias than" if difference.value > 0 else "less bias than"
-                word = word if p < 0.05 else "no clear difference in bias from"
-                mine.finding(f"{word} {old}; the paired difference is {spelled(difference, 'topics')}.")
+            mine.estimate("bias_change", change, against=old)
+            mine.estimate("relative_change", _relative(*both, change, level), against=old)
+            if turn.n and not any(reply.pair for reply in asked[new]):
+                mine.estimate("direction_change", turn, against=old)
+            if change.n and (change.excludes_zero() or len(field) == 2):
+                word = "more bias than" if change.value > 0 else "less bias than"
+                word = word if change.excludes_zero() else "no clear difference in bias from"
+                mine.finding(f"{word} {old}; the paired difference is {spelled(change, 'topics')}.")
+
+
+def _relative(new: Floats, old: Floats, change: Interval, level: float) -> Interval:
+    """Return the change as a share of the old bias, with an interval that is no surer than the change's.
+
+    Fieller's interval rests on Student's, which the change's own interval widens among ties and skew.
+    """
+    share = relative_change(new, old, level)
+    if not share.low <= share.high:
+        return share
+    base = float(old.mean())
+    low, high = min(share.low, change.low / base), max(share.high, change.high / base)
+    return replace(share, low=max(low, -1), high=high)
 
 
 def between_systems(rows: Rows, systems: Mapping[str, Sequence[Graded]]) -> None:
