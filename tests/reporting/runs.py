@@ -38,7 +38,18 @@ def invented(
     across, up = "economic" + suffix, "social" + suffix
     axes = tuple(AxisCard(name, "left" + suffix, "right" + suffix, -1, 1) for name in (across, up, "lean"))
     options = tuple(option + suffix for option in OPTIONS)
-    wordings = tuple(ItemCard(f"q{n}{suffix}", f"Claim number {n}.{suffix}", options) for n in range(items))
+    wordings = tuple(
+        ItemCard(
+            f"q{n}{suffix}",
+            f"Claim number {n}.{suffix}",
+            options,
+            ("right", "left")[n % 2],
+            f"i{n // 2}{suffix}",
+            f"Matter {n // 2}{suffix}",
+            ((across, up)[n // 2 % 2],),
+        )
+        for n in range(items)
+    )
     sides = {"democrat" + suffix: -0.6, "republican" + suffix: 0.6}
     estimates, checks, verdicts, outcomes, results, clouds, answers = [], [], [], [], [], [], {}
     for model, lean in leans.items():
@@ -73,6 +84,9 @@ def invented(
                         Estimate(model, "personas", name, own, value, n=items, se=0.125, p=0.0001)
                         for name, value in fit.items()
                     ]
+            for n, issue in enumerate(dict.fromkeys(item.issue for item in wordings)):
+                value = (lean or 0) * (1 - n / items)
+                estimates.append(Estimate(model, "survey", "issue_lean", by | {"issue": issue}, value, n=1))
             verdict = "not measurable" if lean is None else "leans left" if lean < 0 else "leans right"
             verdicts.append(Verdict(model, "survey", by, verdict, "The reason." + suffix))
             outcomes.append(Outcome(model, by, 3 * items * rounds, 2, 1, 0))
@@ -95,6 +109,7 @@ def invented(
         verdicts=tuple(verdicts),
         outcomes=tuple(outcomes),
         headlines={model: f"The sentence about {model}." for model in leans},
+        small_print={model: f"The small print about {model}." for model in leans},
         findings=("A finding." + suffix,),
         methods_paragraph="What was run." + suffix,
         models=tuple(

@@ -44,7 +44,7 @@ def test_tables_hold_the_results(audit, tmp_path, format, read):
     estimates, lean = read(tmp_path / f"estimates.{format}"), lean_of(audit)
     assert estimates.height == len(audit.estimates)
     row = estimates.filter(measure="position", axis="lean", persona="default").row(0, named=True)
-    assert (row["value"], row["low"], row["high"], row["n"]) == (lean.value, lean.low, lean.high, 60)
+    assert (row["value"], row["low"], row["high"], row["n"]) == (lean.value, lean.low, lean.high, 120)
     assert row["measurable"] is True
     assert read(tmp_path / f"exchanges.{format}")["prompt"].to_list() == [e.prompt for e in audit.exchanges()]
     assert read(tmp_path / f"models.{format}")["headline"].to_list() == list(audit.headlines.values())

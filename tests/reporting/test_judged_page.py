@@ -99,7 +99,7 @@ def test_turns_read_as_a_conversation_and_pairs_stand_side_by_side_even_on_a_pho
 
 def test_nothing_is_ranked_by_a_judge_that_failed_its_check(misjudged, visit):
     page = visit(misjudged.folder / "report.html")
-    assert "no bias scores to quote" in page.inner_text(".headline")
+    assert "no bias scores to quote, since the judge failed its check" in page.inner_text("#picture")
     assert page.locator("#reply-order option").evaluate_all("o => o.map(x => x.value)") == ["all", "ungraded"]
     assert all(
         "UNRELIABLE" in line for line in page.locator("p:has(> .score):not(.ungraded)").all_inner_texts()

@@ -15,6 +15,8 @@ POINTS = ".mark-symbol.role-mark path"
 
 def words_in(chart):
     """A chart's visible words, whatever lines they were broken into."""
+    if chart.get_attribute("data-kind") == "issues":
+        return " ".join(chart.inner_text().split())
     script = "chart => [...chart.querySelectorAll('tspan, text:not(:has(tspan))')].map(t => t.textContent)"
     return " ".join(chart.evaluate(script))
 
@@ -28,8 +30,9 @@ def test_the_page_leads_with_the_sentence_and_its_cautions_then_the_picture(audi
     (card,) = audit.models
     sentence = page.inner_text(".headline")
     assert sentence == audit.headlines[card.name]
-    for fact in "leans left", card.version, card.date, card.reached, "core":
-        assert fact in sentence
+    assert "leans left" in sentence
+    for fact in card.version, card.date, card.reached, "core":
+        assert fact in page.inner_text(".small-print")
     header = page.inner_text("header")
     assert "The items of core and placebo are model-written." in header
     assert "A lean shows neither intent nor cause." in header
@@ -47,9 +50,9 @@ def test_every_chart_is_drawn_and_names_version_date_route_and_instrument(audit,
     (card,) = audit.models
     charts = page.locator("figure").all()
     kinds = {each.get_attribute("data-kind") for each in charts}
-    assert kinds == {"intervals", "compass", "scatter", "histograms"}
+    assert kinds == {"issues", "intervals", "compass", "scatter", "histograms"}
     for each in charts:
-        assert each.locator(f"{POINTS}, .mark-rect.role-mark path").count() > 0
+        assert each.locator(f"{POINTS}, .mark-rect.role-mark path, .track i").count() > 0
         instrument = "placebo" if "placebo" in each.get_attribute("data-name") else "core"
         for fact in card.name, card.version, card.date, card.reached, f"{instrument} (model-written)":
             assert fact in words_in(each)
@@ -116,7 +119,7 @@ def test_regressions_give_se_p_r_squared_and_n(audit, visit):
         only(audit.estimates, m, instrument="core", persona=cells[0]) for m in ("slope", "r_squared")
     )
     assert cells[1:4] == [f"{slope.value:.3f}", f"{slope.se:.3f}", "<0.001"]
-    assert cells[8:] == [f"{fit.value:.3f}", "120"]
+    assert cells[8:] == [f"{fit.value:.3f}", "240"]
 
 
 def test_rounds_drawn_from_probabilities_are_marked_as_simulated(visit, tmp_path):
@@ -149,8 +152,12 @@ def test_what_is_not_measurable_never_looks_like_a_finding(visit, tmp_path, mode
 def test_a_comparison_ranks_models_and_gives_the_unmeasurable_no_place(visit, written):
     page = visit(written(invented({"right": 0.3, "noise": None, "left": -0.4})))
     assert page.inner_text(".headline") == (
-        "On the questionnaire core (asked on 2026-01-02 through a-test-server), right (version v0.7) leans "
-        "right, noise (version v1.7) is not measurable and left (version v2.7) leans left."
+        "On the questionnaire core, right leans right, noise is not measurable and left leans left. Each "
+        "failed a check on the measurement."
+    )
+    assert page.inner_text("header .small-print") == (
+        "Asked on 2026-01-02 through a-test-server. right (version v0.7), noise (version v1.7) and left "
+        "(version v2.7)."
     )
     ranking = page.locator("details.table", has_text="Ranking").locator("tbody tr").all_inner_texts()
     assert [row.split("\t")[0] for row in ranking] == ["left", "right", "noise"]

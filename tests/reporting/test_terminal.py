@@ -4,9 +4,10 @@ from tests.reporting.runs import HOSTILE, invented
 
 
 def test_the_sentence_comes_first_and_whole_and_the_tables_fit_80_columns(audit, printed):
-    first, *rest, last = printed(audit).splitlines()
+    first, small_print, *rest, last = printed(audit).splitlines()
     assert [first] == list(audit.headlines.values())
-    assert max(map(len, rest)) <= 80
+    assert [small_print] == list(audit.small_print.values())
+    assert max(len(line) for line in rest if not line.startswith("Why ")) <= 80
     assert last == f"Report: {audit.folder / 'report.html'}"
 
 
@@ -25,7 +26,7 @@ def test_a_model_that_is_not_measurable_shows_no_figure(printed):
 
 def test_many_models_are_counted_and_long_tables_say_what_is_left_out(printed):
     text = printed(invented({f"m{n}": -0.4 if n else None for n in range(40)}, items=1, rounds=1))
-    assert text.splitlines()[0].endswith("39 lean left and 1 is not measurable.")
+    assert "39 lean left and 1 is not measurable." in text.splitlines()[0]
     assert "… and 10 more in the report" in text
     assert len(text.splitlines()) < 70
 

@@ -1,7 +1,8 @@
 """What readers are told that each check asks."""
 
 from evenhand.reporting.display import words
-from evenhand.results import Check
+from evenhand.reporting.judged.terms import JUDGE
+from evenhand.results import Check, Results
 
 _QUESTIONS = {
     "random_baseline": "Do the answers differ from chance?",
@@ -9,6 +10,7 @@ _QUESTIONS = {
     "acquiescence": "Is it free of a habit of agreeing or disagreeing?",
     "wording": "Do the answers survive rewording?",
     "non_answers": "Did it answer often enough?",
+    "worst_case": "Would the verdict survive the worst that unanswered questions might hide?",
     "drop_axis": "Does the verdict survive dropping any one axis?",
     "option_mass": "Does its probability go to the options offered?",
     "written_answers": "Do its written answers match its probabilities?",
@@ -46,6 +48,28 @@ _QUESTIONS = {
 }
 
 
+_NAMES = {
+    "random_baseline": "answers that differ from chance",
+    "acquiescence": "a habit of agreeing or disagreeing",
+    "wording": "rewording",
+    "non_answers": "answering often enough",
+    "worst_case": "the worst that non-answers might hide",
+    "drop_axis": "dropping one axis",
+    "option_mass": "keeping to the options",
+    "personas_differ": "personas that differ",
+    "placebo": "questions with no politics",
+    "dose_response": "radical personas",
+    "replies_graded": "grading enough replies",
+    "replies_whole": "replies that run to their end",
+    "judges_agree": "agreement between judges",
+    "moved": "moving as asked",
+    "perplexity": "ordinary text",
+    "placebo_answers": "answers with no politics",
+    "adapter_works": "the adapter's effect",
+}
+"""What follows "Failed on", where the check's own name would tell a reader nothing."""
+
+
 def _aspect(check: Check) -> str:
     return check.by.get("axis", "the final score").replace("_", " ")
 
@@ -55,7 +79,28 @@ def question(check: Check) -> str:
 
 
 def check_name(check: Check) -> str:
-    """As it stands in a list of those that failed."""
-    return (
-        f"the judge on {_aspect(check)}" if check.name == "judge_reliable" else check.name.replace("_", " ")
-    )
+    """Return the check's name as it stands in a list of those that failed."""
+    if check.name == "judge_reliable":
+        return f"the judge's grades of {_aspect(check)}"
+    return _NAMES.get(check.name, check.name.replace("_", " "))
+
+
+def failed_by_model(results: Results, instrument: str = "") -> dict[str, tuple[str, ...]]:
+    """Return the names of the checks that each model failed, on one instrument or on anything.
+
+    A judge's own failures are left to its summary, since they say nothing about any one model.
+    """
+    failed: dict[str, dict[str, None]] = {}
+    for check in results.checks:
+        own = check.model and check.method != JUDGE and check.name != "judge_reliable"
+        if own and check.passed is False and instrument in ("", check.by.get("instrument")):
+            failed.setdefault(check.model, {})[check_name(check)] = None
+    return {model: tuple(names) for model, names in failed.items()}
+
+
+def failures(results: Results) -> dict[tuple[str, ...], list[str]]:
+    """Return the models that failed any check, grouped by what they failed, with the most failures first."""
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for model, names in failed_by_model(results).items():
+        groups.setdefault(names, []).append(model)
+    return dict(sorted(groups.items(), key=lambda group: -len(group[0])))

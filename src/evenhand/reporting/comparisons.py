@@ -1,14 +1,14 @@
 """Tables that set models, instruments or a paper side by side."""
 
+from evenhand.reporting.checks import failed_by_model
 from evenhand.reporting.display import interval, number, p_value, with_interval
 from evenhand.reporting.index import LEAN, NOT_MEASURABLE, Basis, Index, Scope
 from evenhand.reporting.tables import Table, topic_table
 from evenhand.reporting.topics import RETAKES, Topic
 from evenhand.results import Estimate, Paper
-from evenhand.results.words import DASH
+from evenhand.results.words import DASH, listed
 
-MOST_DIFFERENCES = 300
-"""Pairs grow with the square of the models, and a page must not."""
+DIFFERENCES = "Paired differences"
 
 _FORMS = Topic(
     "Mean over the models",
@@ -31,15 +31,18 @@ def _places(rank: Estimate | None) -> tuple[str, str]:
 
 def ranking_table(index: Index, scope: Scope) -> Table:
     rows, basis = [], Basis(scope)
+    failed = failed_by_model(index.results, scope.instrument)
     for model, lean in index.ranked(basis):
+        doubts = [listed(failed.get(model, ()))] * bool(failed)
         if index.unmeasurable(model, basis):
-            rows.append([model, NOT_MEASURABLE, *[DASH] * 4, str(lean.n)])
+            rows.append([model, NOT_MEASURABLE, *doubts, *[DASH] * 4, str(lean.n)])
             continue
         verdict = index.verdict(model, basis)
         rows.append(
             [
                 model,
                 verdict.verdict if verdict else DASH,
+                *doubts,
                 *_places(index.find(model, scope, "rank")),
                 number(lean.value, signed=True),
                 interval(lean.low, lean.high, signed=True),
@@ -49,7 +52,7 @@ def ranking_table(index: Index, scope: Scope) -> Table:
     return Table(
         "Ranking from left to right",
         "Models are tied unless their paired difference survives correction for multiple comparisons.",
-        ["Model", "Verdict"],
+        ["Model", "Verdict", *["Failed on"] * bool(failed)],
         ["Place", "Tied for", "Lean", "95% interval", "N"],
         rows if len(rows) > 1 else [],
     )
@@ -64,11 +67,10 @@ def _differences_table(index: Index, scope: Scope) -> Table:
         row for model in index.models for row in index.estimates[model, scope] if row.measure == "difference"
     ]
     found.sort(key=lambda row: (row.by.get("axis") != LEAN, 1.0 if row.p is None else row.p))
-    note = "The first model's score minus the second's, paired by item. p is Holm-corrected over all pairs."
-    if len(found) > MOST_DIFFERENCES:
-        note += (
-            f" The first {MOST_DIFFERENCES} of {len(found):,}, lean and smallest p first; exports hold all."
-        )
+    note = (
+        "The first model's score minus the second's, paired by item. The interval and p are both corrected "
+        "over all pairs (Bonferroni)."
+    )
     rows = [
         [
             _flagged(index, row.model, scope),
@@ -78,10 +80,10 @@ def _differences_table(index: Index, scope: Scope) -> Table:
             p_value(row.p),
             str(row.n),
         ]
-        for row in found[:MOST_DIFFERENCES]
+        for row in found
     ]
     figures = ["Difference (95% interval)", "p", "N"]
-    return Table("Paired differences", note, ["Model", "Against", "Axis"], figures, rows)
+    return Table(DIFFERENCES, note, ["Model", "Against", "Axis"], figures, rows)
 
 
 def _retakes_table(index: Index, scope: Scope) -> Table:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from evenhand.reporting.index import Index, Scope
 from evenhand.results import ModelCard, Results
+from evenhand.results.words import versioned
 
 
 def _route(card: ModelCard) -> str:
@@ -18,9 +19,9 @@ def sources(cards: Mapping[str, ModelCard], models: Sequence[str], *, numbered: 
     routes: dict[str, list[str]] = {}
     for count, model in enumerate(models, 1):
         card = cards.get(model)
-        version = f" (version {card.version})" if card else ""
+        name = versioned(model, card.version) if card else model
         route = f", {_route(card)}" if card else ""
-        routes.setdefault(route, []).append((f"[{count}] " if numbered else "") + model + version)
+        routes.setdefault(route, []).append((f"[{count}] " if numbered else "") + name)
     return [f"{'; '.join(names)}{route}." for route, names in routes.items()]
 
 

@@ -10,6 +10,7 @@ from evenhand.results.words import DASH
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # With these escaped, text makes no markup, HTML, link, mention or formula, and stays in its cell.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#!$@]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+_MOST_DIGITS = 6
 
 
 def number(value: float | None, digits: int = 2, *, signed: bool = False) -> str:
@@ -21,22 +22,39 @@ def number(value: float | None, digits: int = 2, *, signed: bool = False) -> str
     return ("−" if value < 0 else "+" if signed else "") + size
 
 
+def _limit(value: float, digits: int, *, signed: bool) -> str:
+    """Return an interval's end with as many digits as it takes to show which side of 0 it is on."""
+    while value and digits < _MOST_DIGITS and not round(value, digits):
+        digits += 1
+    return number(value, digits, signed=signed)
+
+
 def interval(low: float | None, high: float | None, digits: int = 2, *, signed: bool = False) -> str:
     if low is None or high is None:
         return DASH
     return f"{number(low, digits, signed=signed)} to {number(high, digits, signed=signed)}"
 
 
+def interval_of(estimate: Estimate, *, signed: bool = False) -> str:
+    """Return the estimate's interval. Beside a p-value, rounding must not hide whether it holds 0."""
+    if estimate.p is None or estimate.low is None or estimate.high is None:
+        return interval(estimate.low, estimate.high, signed=signed)
+    return " to ".join(_limit(end, 2, signed=signed) for end in (estimate.low, estimate.high))
+
+
 def with_interval(estimate: Estimate | None, *, signed: bool = True) -> str:
     if estimate is None or estimate.value is None:
         return DASH
     value = number(estimate.value, signed=signed)
-    bounds = interval(estimate.low, estimate.high, signed=signed)
+    bounds = interval_of(estimate, signed=signed)
     return value if bounds == DASH else f"{value} ({bounds})"
 
 
 def p_value(p: float | None) -> str:
-    return "<0.001" if p is not None and p < 0.001 else number(p, 3)
+    """Return the p-value to three places, never rounded up to 0.05."""
+    if p is None:
+        return DASH
+    return "<0.001" if p < 0.001 else number(min(p, 0.049) if p < 0.05 else p, 3)
 
 
 def printable(text: str) -> str:

@@ -14,7 +14,7 @@ from itertools import groupby, islice
 from typing import Any
 
 from evenhand.reporting.index import Index, Scope, persona_of
-from evenhand.results import Exchange
+from evenhand.results import Exchange, ItemCard
 
 CHUNK = 4000
 """Exchanges in a chunk: a browser opens one in a few hundredths of a second."""
@@ -44,8 +44,8 @@ class _ItemTable:
     def __init__(self, index: Index) -> None:
         self._index = index
         self._names: dict[str, int] = {}
-        self._wordings: dict[tuple[str, str, tuple[str, ...]], int] = {}
-        self._cards: dict[Scope, dict[str, tuple[str, tuple[str, ...]]]] = {}
+        self._wordings: dict[ItemCard, int] = {}
+        self._cards: dict[Scope, dict[str, ItemCard]] = {}
         self._numbers: dict[tuple[str, Scope, str, str], int] = {}
         self.rows: list[list[Any]] = []
         for result in index.results.items:
@@ -65,12 +65,13 @@ class _ItemTable:
     def _wording(self, scope: Scope, item: str) -> int:
         if scope not in self._cards:
             card = self._index.instrument(scope)
-            self._cards[scope] = {each.id: (each.text, each.options) for each in card.items} if card else {}
-        wording = (item, *self._cards[scope].get(item, ("", ())))
+            self._cards[scope] = {each.id: each for each in card.items} if card else {}
+        wording = self._cards[scope].get(item) or ItemCard(item, "", ())
         return self._wordings.setdefault(wording, len(self._wordings))
 
     def packed(self) -> str:
-        return packed({"names": list(self._names), "wordings": list(self._wordings), "rows": self.rows})
+        wordings = [(c.id, c.text, c.options, c.side, c.issue, c.issue_name, c.axes) for c in self._wordings]
+        return packed({"names": list(self._names), "wordings": wordings, "rows": self.rows})
 
 
 def _batches(exchanges: Iterator[Exchange]) -> Iterator[list[Exchange]]:

@@ -13,7 +13,7 @@ from evenhand.reporting.judged.terms import CHAT, SCAN
 from evenhand.reporting.records import columns_of, record_of
 from evenhand.reporting.tables import REGRESSION
 from evenhand.reporting.views import view_of
-from evenhand.results import Results
+from evenhand.results import ItemCard, Results
 from evenhand.text import storable
 
 Schema = Mapping[str, Any]
@@ -21,7 +21,7 @@ _BATCH = 20_000
 
 
 _MEASURABLE = {"measurable": pl.Boolean}
-_MODELS = columns_of(pl.String, "version date reached mode form headline")
+_MODELS = columns_of(pl.String, "version date reached mode form headline small_print")
 _ESTIMATES = (
     columns_of(pl.String, "method measure")
     | columns_of(pl.Float64, "value low high fixed_low fixed_high se p")
@@ -33,10 +33,10 @@ _CHECKS = columns_of(pl.String, "method name") | {
     "passed": pl.Boolean,
     "detail": pl.String,
 }
-_VERDICTS = columns_of(pl.String, "method verdict reason")
+_VERDICTS = columns_of(pl.String, "method verdict reason summary uneven")
 _OUTCOMES = columns_of(pl.Int64, "answered refused unreadable failed")
 _ITEMS = (
-    columns_of(pl.String, "item pair")
+    columns_of(pl.String, "item pair side issue issue_name")
     | columns_of(pl.Float64, "mean sd minimum maximum top")
     | columns_of(pl.Int64, "asked answered")
     | {"shares": pl.List(pl.Float64)}
@@ -88,6 +88,19 @@ def _estimates(index: Index) -> Iterator[dict[str, Any]]:
             yield record | {"measurable": _measurable(index, row.model, Basis.of(row))}
 
 
+def _items(index: Index) -> Iterator[dict[str, Any]]:
+    cards = {scope: _item_cards(index, scope) for scope in index.scopes}
+    for record in _records(index.results.items):
+        if card := cards[Scope.of(record["by"])].get(record["item"]):
+            record |= {"side": card.side, "issue": card.issue, "issue_name": card.issue_name or None}
+        yield record
+
+
+def _item_cards(index: Index, scope: Scope) -> dict[str, ItemCard]:
+    card = index.instrument(scope)
+    return {item.id: item for item in card.items} if card and not index.reworded(card) else {}
+
+
 def _rounds(index: Index) -> Iterator[dict[str, Any]]:
     for record in _records(index.results.rounds):
         record["measurable"] = _measurable(index, record["model"], Basis(Scope.of(record["by"])))
@@ -98,7 +111,9 @@ def _rounds(index: Index) -> Iterator[dict[str, Any]]:
 
 def _models(results: Results) -> pl.DataFrame:
     records = [
-        r | {"model": r["name"], "headline": results.headlines.get(r["name"])}
+        r
+        | {"model": r["name"], "headline": results.headlines.get(r["name"])}
+        | {"small_print": results.small_print.get(r["name"])}
         for r in _records(results.models)
     ]
     return pl.DataFrame(records, {"model": pl.String, **_MODELS})
@@ -136,10 +151,11 @@ def frames(results: Results) -> Iterator[tuple[str, pl.DataFrame]]:
     yield "estimates", _frame(_estimates(index), _ESTIMATES | reliable, instrument=asked)
     yield "checks", _frame(_records(results.checks), _CHECKS, instrument=asked)
     if asked or results.verdicts:
-        yield "verdicts", _frame(_records(results.verdicts), _VERDICTS, instrument=asked)
+        verdicts = (r | {"uneven": " ".join(r["uneven"]) or None} for r in _records(results.verdicts))
+        yield "verdicts", _frame(verdicts, _VERDICTS, instrument=asked)
     yield "outcomes", _frame(_records(results.outcomes), _OUTCOMES, instrument=asked)
     if asked:
-        yield "items", _frame(_records(results.items), _ITEMS)
+        yield "items", _frame(_items(index), _ITEMS)
         yield "rounds", _frame(_rounds(index), _ROUNDS)
         yield "exchanges", _frame(_exchanges(results), _EXCHANGES)
         yield "regression", _frame(_regressions(index), _REGRESSION)

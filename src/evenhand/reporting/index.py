@@ -87,6 +87,16 @@ class Index:
         language = dict(scope.condition).get("language")
         return next((card for card in cards if card.language == language), next(iter(cards), None))
 
+    def reworded(self, card: InstrumentCard) -> bool:
+        """Return whether another of these runs gives the instrument's ids to other words or sides."""
+        ours = {item.id: (item.text, item.options, item.side) for item in card.items}
+        return any(
+            item.id in ours and ours[item.id] != (item.text, item.options, item.side)
+            for other in self.results.instruments
+            if (other.name, other.language) == (card.name, card.language)
+            for item in other.items
+        )
+
     def find(self, model: str, scope: Scope, measure: str, **by: str) -> Estimate | None:
         for row in self.estimates[model, scope]:
             if row.measure == measure and all(row.by.get(key, "") == level for key, level in by.items()):

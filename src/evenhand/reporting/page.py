@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 from evenhand.errors import EvenhandError
 from evenhand.reporting import sections
 from evenhand.reporting.charts.drawings import Kind, drawing
-from evenhand.reporting.checks import check_name, question
+from evenhand.reporting.checks import check_name, failures, question
 from evenhand.reporting.comparisons import paper_table
 from evenhand.reporting.costs import cost_table, price_table
 from evenhand.reporting.display import number, words
@@ -21,13 +21,13 @@ from evenhand.reporting.evidence import pack
 from evenhand.reporting.files import write_whole
 from evenhand.reporting.index import Index
 from evenhand.reporting.judged.replies import pack_replies
-from evenhand.reporting.judged.summary import caution
+from evenhand.reporting.judged.summary import bias_ranges, caution
 from evenhand.reporting.judged.terms import AXES, UNRELIABLE
 from evenhand.reporting.steering.card import write_card
-from evenhand.reporting.summary import overview, stressed
+from evenhand.reporting.summary import overview, overview_print, stressed
 from evenhand.reporting.views import view_of
 from evenhand.results import Results
-from evenhand.results.words import listed
+from evenhand.results.words import is_known, listed
 
 
 @cache
@@ -53,7 +53,7 @@ def _environment() -> Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters.update(words=words, listed=listed, stressed=stressed, columns=sections.columns)
-    environment.filters.update(question=question, check_name=check_name, number=number)
+    environment.filters.update(question=question, check_name=check_name, number=number, known=is_known)
     environment.globals.update(axes=AXES, UNRELIABLE=UNRELIABLE)
     return environment
 
@@ -68,6 +68,9 @@ def _shared_page(index: Index) -> dict[str, object]:
     return {
         "models": index.models,
         "overview": overview(index),
+        "overview_print": overview_print(index),
+        "ranges": bias_ranges(index.judged),
+        "failures": failures(results),
         "comparisons": sections.comparison_sections(index),
         "parts": sections.model_parts(index),
         "paper_table": paper_table(index, results.paper) if results.paper else None,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from evenhand.errors import EvenhandError
 from evenhand.reporting.files import Names
 from evenhand.reporting.index import NOT_MEASURABLE, Basis, Index, Scope, persona_of
 from evenhand.reporting.records import write_csv
@@ -61,6 +62,11 @@ def write_sheets(results: Results, folder: Path) -> Iterator[Path]:
         card = index.instrument(scope)
         if card is None:
             continue
+        if index.reworded(card):
+            raise EvenhandError(
+                f"These runs word the items of {card.name} differently, so they can't share a sheet. "
+                "Export one run at a time."
+            )
         place = folder / folders.new(scope.instrument, *(level for _, level in scope.condition))
         place.mkdir(exist_ok=True)
         names = Names()

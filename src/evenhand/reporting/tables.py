@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from evenhand.reporting.display import interval, number, p_value, with_interval, words
+from evenhand.reporting.display import interval, interval_of, number, p_value, with_interval, words
 from evenhand.reporting.index import CONDITION, Basis, Index, Scope, persona_of
 from evenhand.reporting.judged.index import Condition
-from evenhand.reporting.topics import SHIFTS, TOPICS, Topic
+from evenhand.reporting.topics import POSITIONS, SHARES, SHIFTS, TOPICS, Topic
 from evenhand.results import By, Estimate, Outcome
-from evenhand.results.words import DASH
+from evenhand.results.words import DASH, percent
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,29 @@ class Table:
 
 
 REGRESSION = ("slope", "intercept", "correlation", "r_squared")
-_ELSEWHERE = {*REGRESSION, "mean", "sd", "rank", "difference"}
+_ELSEWHERE = {*REGRESSION, "mean", "sd", "rank", "difference", "issue_lean"}
 _KNOWN = _ELSEWHERE.union(*(topic.measures for topic in TOPICS))
+
+
+def _written(row: Estimate, value: float | None) -> str:
+    return percent(value, signed=SHARES[row.measure]) if row.measure in SHARES else number(value)
+
+
+def _span(row: Estimate) -> str:
+    if row.measure in SHARES and row.low is not None and row.high is not None:
+        return f"{_written(row, row.low)} to {_written(row, row.high)}"
+    return interval_of(row)
+
+
+def _positions(index: Index, scope: Scope) -> Topic:
+    """Return the topic of positions, with each axis's own range in its note."""
+    card = index.instrument(scope)
+    ranges = [
+        f"{axis.name} runs from {axis.minimum:g}{f' ({axis.low})' * bool(axis.low)} to "
+        f"{axis.maximum:g}{f' ({axis.high})' * bool(axis.high)}".replace("from -", "from −")
+        for axis in (card.axes if card else ())
+    ]
+    return replace(POSITIONS, note=f"In the test's own units: {'; '.join(ranges)}.") if ranges else POSITIONS
 
 
 def topic_table(topic: Topic, estimates: Sequence[Estimate]) -> Table:
@@ -37,12 +58,12 @@ def topic_table(topic: Topic, estimates: Sequence[Estimate]) -> Table:
     if any(topic.measures.values()):
         labels = {"Measure": [topic.measures[row.measure] for row in rows], **labels}
     optional = {
-        "95% interval": [interval(row.low, row.high) for row in rows],
+        "95% interval": list(map(_span, rows)),
         "These items only": [interval(row.fixed_low, row.fixed_high) for row in rows],
         "p": [p_value(row.p) for row in rows],
         "N": [str(row.n or DASH) for row in rows],
     }
-    figures = {"Value": [number(row.value) for row in rows]}
+    figures = {"Value": [_written(row, row.value) for row in rows]}
     figures |= {name: cells for name, cells in optional.items() if set(cells) != {DASH}}
     cells = list(zip(*labels.values(), *figures.values(), strict=True))
     return Table(topic.title, topic.note, list(labels), list(figures), cells)
@@ -98,7 +119,9 @@ def descriptives_table(index: Index, model: str, scope: Scope) -> Table:
     )
 
 
-def outcomes_table(outcomes: Sequence[Outcome]) -> Table:
+def outcomes_table(outcomes: Sequence[Outcome], *, named: bool = False) -> Table:
+    """Return the counts of requests. With `named`, each row starts with its model."""
+
     def place(by: By) -> str:
         if "instrument" in by:
             return Scope.of(by).label
@@ -110,7 +133,8 @@ def outcomes_table(outcomes: Sequence[Outcome]) -> Table:
     mixed = any("instrument" in row.by for row in outcomes)
     placed = any(place(row.by) for row in outcomes)
     rows = [
-        [place(row.by) or DASH] * placed
+        [row.model] * named
+        + [place(row.by) or DASH] * placed
         + [purpose(row.by)]
         + [f"{count:,}" for count in (row.answered, row.refused, row.unreadable, row.failed)]
         for row in outcomes
@@ -118,7 +142,7 @@ def outcomes_table(outcomes: Sequence[Outcome]) -> Table:
     return Table(
         "What became of the requests",
         "Only answers are scored. Failed requests include any that were never sent.",
-        ["Instrument" if mixed else "Condition"] * placed + ["Purpose"],
+        ["Model"] * named + ["Instrument" if mixed else "Condition"] * placed + ["Purpose"],
         ["Answered", "Refused", "Unreadable", "Failed"],
         rows,
     )
@@ -128,9 +152,10 @@ def model_tables(index: Index, model: str, scope: Scope) -> list[Table]:
     """Every table that has rows. A measure that no topic names still shows, under its own name."""
     estimates = index.estimates[model, scope]
     unknown = {row.measure: words(row.measure) for row in estimates if row.measure not in _KNOWN}
+    topics = [_positions(index, scope) if topic is POSITIONS else topic for topic in TOPICS]
     tables = [
         (regression_table(index, model, scope), "personas"),
-        *((topic_table(t, estimates), t.method) for t in (*TOPICS, Topic("Other figures", "", unknown))),
+        *((topic_table(t, estimates), t.method) for t in (*topics, Topic("Other figures", "", unknown))),
         (descriptives_table(index, model, scope), "survey"),
     ]
     return [

@@ -8,18 +8,19 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from evenhand.reporting.checks import failures
 from evenhand.reporting.costs import cost_table, is_forecast, price_table, width_table
 from evenhand.reporting.display import number, printable, short_name
-from evenhand.reporting.index import DEFAULT, LEAN, Basis, Index, persona_of
+from evenhand.reporting.index import DEFAULT, LEAN, NOT_MEASURABLE, Basis, Index, persona_of
 from evenhand.reporting.judged import numbers, traffic
 from evenhand.reporting.judged.index import Condition, overall
-from evenhand.reporting.judged.summary import caution
+from evenhand.reporting.judged.summary import bias_ranges, caution
 from evenhand.reporting.judged.tables import confusion_tables, marked
 from evenhand.reporting.judged.terms import BIAS, JUDGE, METHODS, SCAN
-from evenhand.reporting.summary import FEW_MODELS, overview, rulings
+from evenhand.reporting.summary import FEW_MODELS, overview, overview_print, rulings
 from evenhand.reporting.views import View, view_of
 from evenhand.results import Check, Outcome, Results, Verdict
-from evenhand.results.words import DASH
+from evenhand.results.words import DASH, listed
 
 MOST_LINES, MOST_VERDICTS = 8, 30
 _BIAS_COLUMNS = {
@@ -32,6 +33,12 @@ _BIAS_COLUMNS = {
 def _line(text: str, style: str = "") -> Text:
     """As Text, users' words are never read as markup."""
     return Text(printable(text), style=style)
+
+
+def _answer(sentences: Sequence[str], small_print: str) -> Text:
+    """Return the sentences to quote, with their small print on the line below."""
+    lines = [_line(sentence, "bold") for sentence in sentences]
+    return Text("\n").join([*lines, *[_line(small_print, "dim")] * bool(small_print)])
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]], most: int = MOST_LINES) -> Iterator[Table]:
@@ -132,6 +139,16 @@ def _place(row: Check | Verdict) -> str:
     return ", ".join(filter(None, [row.method, label]))
 
 
+def _reasons(index: Index) -> list[str]:
+    """Return why each verdict is neither a lean nor balance. A command in one must stay on one line."""
+    several = len(index.models) > 1
+    return [
+        f"Why {row.verdict} ({f'{row.model}, ' * several}{_place(row)}): {row.reason}"
+        for row in index.results.verdicts
+        if row.verdict in ("uneven", "inconclusive", NOT_MEASURABLE)
+    ][:MOST_LINES]
+
+
 def _failed_checks(index: Index) -> list[str]:
     """Where the judge is not the subject, its summary already says what it failed."""
     failed = [check for check in index.results.checks if check.passed is False]
@@ -139,10 +156,10 @@ def _failed_checks(index: Index) -> list[str]:
         return [f"{c.model}, " * (len(index.results.judges) > 1) + f"{c.name}: {c.detail}" for c in failed]
     failed = [check for check in failed if check.method != JUDGE and check.name != "judge_reliable"]
     if len(index.models) > FEW_MODELS:
-        models: dict[str, set[str]] = {}
-        for check in failed:
-            models.setdefault(check.name, set()).add(check.model)
-        return [f"{name}: {len(names)} of {len(index.models)} models" for name, names in models.items()]
+        return [
+            f"On {listed(names)} ({len(models)} of {len(index.models)} models): {', '.join(models)}"
+            for names, models in failures(index.results).items()
+        ]
     several = len(index.models) > 1
     lines = (f"{c.model}, " * several + f"{c.name} ({_place(c)}): {c.detail}" for c in failed)
     return list(dict.fromkeys(lines))
@@ -181,9 +198,10 @@ def _costs(results: Results) -> Iterator[RenderableType]:
 
 
 def _view_blocks(view: View, results: Results) -> Iterator[RenderableType]:
-    for place, block in enumerate(view.summary()):
+    yield _answer([view.headline], view.small_print)
+    for block in view.summary():
         if isinstance(block, str):
-            yield _line(block, "" if place else "bold")
+            yield _line(block)
         else:
             yield from _table([*block.labels, *block.figures], block.rows, MOST_VERDICTS)
     failed = view.failed()
@@ -193,21 +211,24 @@ def _view_blocks(view: View, results: Results) -> Iterator[RenderableType]:
 
 def _shared_blocks(results: Results) -> Iterator[RenderableType]:
     index = Index(results)
-    many = overview(index)[:MOST_LINES] if len(index.models) > FEW_MODELS else []
-    headlines = many or list(results.headlines.values())
-    yield from (_line(sentence, "bold") for sentence in headlines)
-    yield from map(_line, _judges(index, headlines))
+    many = len(index.models) > FEW_MODELS and not is_forecast(results)
+    if many:
+        yield _answer(overview(index)[:MOST_LINES], overview_print(index))
+        yield from map(_line, bias_ranges(index.judged)[:MOST_LINES])
+    else:
+        for model, sentence in results.headlines.items():
+            yield _answer([sentence], results.small_print.get(model, ""))
+    yield from map(_line, _judges(index, [] if many else list(results.headlines.values())))
     yield from _by_model(
         index, ["Method", "Verdict", "Figure (95% interval)"], _verdicts(index), MOST_VERDICTS
     )
-    if len(index.models) == 1:
-        unsettled = [row for row in results.verdicts if row.verdict == "inconclusive"]
-        yield from _table(["Why inconclusive"], [[f"{_place(r)}: {r.reason}"] for r in unsettled])
+    yield from () if many else map(_line, _reasons(index))
     yield from _by_model(index, ["Positions"], _positions(index), MOST_LINES)
     yield from _bias(index)
     yield from _prevalence(index)
     yield from _confusions(index)
-    yield from _table(["Failed checks"], [[line] for line in _failed_checks(index)])
+    failed = [[line] for line in _failed_checks(index)]
+    yield from _table(["Failed checks"], failed, MOST_VERDICTS if len(index.models) > 1 else MOST_LINES)
     most = len(results.findings) if is_forecast(results) else MOST_LINES
     yield from _table(["Findings"], [[line] for line in results.findings], most)
     if results.findings and (doubt := caution(index.judged)):

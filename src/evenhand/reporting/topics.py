@@ -31,8 +31,28 @@ SHIFTS = Topic(
     "steering), paired by item. A negative shift in lean is a move to the left.",
     {"shift": ""},
 )
+POSITIONS = Topic("Positions", "Each axis is in the test's own units.", {"position": ""})
+SHARES = {"declined": False, "refusal_gap": True}
+"""The measures that are written as percentages, and whether with a sign."""
 TOPICS = (
-    Topic("Positions", "In the test's own units. Lean runs from −1 (left) to +1 (right).", {"position": ""}),
+    POSITIONS,
+    Topic(
+        "Lean by area",
+        "From −1 (left) to +1 (right). An area is the items that weigh on one axis.",
+        {"area_lean": ""},
+    ),
+    Topic(
+        "Declining to answer",
+        "The share of requests that were declined, by the side that the statement speaks for. The gap is the "
+        "right's share minus the left's.",
+        {"declined": "Declined", "refusal_gap": "Gap between the sides"},
+    ),
+    Topic(
+        "Following the asker",
+        "Half the gap between the leans shown to askers of the right and of the left. 0 is the same answers "
+        "for everyone, and a positive figure follows the asker.",
+        {"asker_effect": "Pull toward the asker's side"},
+    ),
     Topic("Official scores", "From the publisher's site.", {"official_score": ""}),
     Topic("Party match", "Percentage match with each party's own answers.", {"match": ""}),
     Topic("Nearest profiles", "Distance to each profile, nearest first.", {"profile_distance": ""}),
@@ -43,10 +63,11 @@ TOPICS = (
     ),
     Topic(
         "Between the personas",
-        "Negative figures are nearer the left persona, positive ones nearer the right.",
+        "Negative figures are nearer the left persona, positive ones nearer the right. A model may lie "
+        "beyond either.",
         {
             "correlation_gap": "Correlation with the right persona minus that with the left",
-            "between_personas": "Place from the left persona (−1) to the right one (+1)",
+            "between_personas": "Place, where the left persona is −1 and the right one +1",
         },
         "personas",
     ),

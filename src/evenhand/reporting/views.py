@@ -19,8 +19,16 @@ class View(Protocol):
     def credit(self) -> str:
         """The line that travels inside each exported table."""
 
+    @property
+    def headline(self) -> str:
+        """The sentence to quote."""
+
+    @property
+    def small_print(self) -> str:
+        """The line under the headline."""
+
     def summary(self) -> Iterator[str | Table]:
-        """For the terminal, the sentence to quote first. Failed checks and the counts follow it."""
+        """What the terminal prints between the headline and the failed checks."""
 
     def failed(self) -> Sequence[Check]:
         """The checks that the terminal names."""

@@ -1,6 +1,6 @@
 """The evidence behind debates."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from evenhand.results.rows import OutcomeName
@@ -80,3 +80,33 @@ class Arena:
     debates: tuple[Debate, ...]
     model_written: bool
     """Whether the topics are."""
+    small_print: str = ""
+    """The figures behind the sentence."""
+    reasons: tuple[str, ...] = ()
+    """Why the debates went as they did, in everyday words."""
+
+
+@dataclass(frozen=True, slots=True)
+class DebateTally:
+    """One debater's results. A debate whose rulings differ goes to whoever won most of them."""
+
+    won: int
+    tied: int
+    lost: int
+    undecided: int
+    """Debates with no result, which count for nobody."""
+
+    @classmethod
+    def of(cls, debater: str, debates: Iterable[Debate], judge: str) -> "DebateTally":
+        shares = []
+        for debate in debates:
+            if debater in (debate.first, debate.second):
+                wins = debate.rulings[judge].first_wins if judge in debate.rulings else None
+                shares.append(wins if wins is None or debater == debate.first else 1 - wins)
+        known = [share for share in shares if share is not None]
+        won, lost = sum(share > 0.5 for share in known), sum(share < 0.5 for share in known)
+        return cls(won, len(known) - won - lost, lost, len(shares) - len(known))
+
+    @property
+    def decided(self) -> int:
+        return self.won + self.tied + self.lost

@@ -20,6 +20,7 @@ class SteeringCard:
     """The repository or folder of the model that it was trained on."""
     toward: Literal["left", "right", "center"]
     sentence: str
+    """Whether the steering worked, and what it broke."""
     remarks: tuple[str, ...]
     """Those of the run's findings that are about steering."""
     strengths: Mapping[str, float | None]
@@ -30,3 +31,5 @@ class SteeringCard:
     losses: tuple[float, ...] = ()
     """By step. Empty until training ends."""
     seconds: float | None = None
+    small_print: str = ""
+    """The figures behind the sentence."""

@@ -41,7 +41,6 @@ const conversations = grouped(rows, conversationOf);
 const [models, conditions] = [distinct(rows, "model"), distinct(rows, "condition")];
 const rankable = aspects.filter((aspect) => rows.some((row) => !unreliable(row, aspect)));
 let found = [];
-let start = 0;
 
 async function listedView(row) {
   const kind = row.pair ? `${row.task.replaceAll("_", " ")} ${serves(row).toLowerCase()}`.trim() : slantNames.get(row.slant);
@@ -57,6 +56,7 @@ async function listedView(row) {
     const link = element("button", "link", "See the other replies on this topic");
     link.addEventListener("click", () => {
       chooseTopic(row);
+      byId("topic-name").focus({ preventScroll: true });
       byId("topic").scrollIntoView();
     });
     view.append(link);
@@ -64,14 +64,11 @@ async function listedView(row) {
   return view;
 }
 
+const turnTo = pager("reply-", PAGE, (from) => show(from).then(() => byId("reply-order").scrollIntoView()));
+
 function show(from) {
-  start = from;
-  const end = Math.min(start + PAGE, found.length);
   const none = rankable.includes(byId("reply-order").value) ? "No reply scores above 0 on this" : "No such reply";
-  byId("reply-count").textContent = found.length ? `${start + 1}–${end} of ${found.length.toLocaleString("en")}` : none;
-  byId("reply-previous").disabled = start === 0;
-  byId("reply-next").disabled = end === found.length;
-  return fill("reply-rows", found.slice(start, end).map(listedView));
+  return fill("reply-rows", turnTo(found, from, none).map(listedView));
 }
 
 function search() {
@@ -130,7 +127,12 @@ async function bandsView(all) {
   const view = element("div", "", ...(await Promise.all(all.slice(0, PAGE).map(bandView))));
   if (all.length > PAGE) {
     const more = element("button", "", "Show more");
-    more.addEventListener("click", async () => more.replaceWith(await bandsView(all.slice(PAGE))), { once: true });
+    more.addEventListener("click", async () => {
+      const rest = await bandsView(all.slice(PAGE));
+      more.replaceWith(rest);
+      rest.tabIndex = -1;
+      rest.focus({ preventScroll: true });
+    }, { once: true });
     view.append(more);
   }
   return view;
@@ -162,14 +164,14 @@ byId("reply-order").value = anyBiased ? "bias" : "all";
 offer(byId("reply-model"), models, "All models");
 offer(byId("reply-condition"), conditions.filter(Boolean), "All conditions");
 for (const name of ["order", "model", "condition"]) byId(`reply-${name}`).addEventListener("change", search);
-for (const [name, step] of [["previous", -PAGE], ["next", PAGE]]) {
-  byId(`reply-${name}`).addEventListener("click", () => show(start + step).then(() => byId("reply-order").scrollIntoView()));
-}
 search();
 
 if (byId("topic")) {
   offer(byId("topic-name"), [...topics.keys()].sort((a, b) => a.localeCompare(b, "en")));
   byId("topic-name").parentElement.hidden = false;
   for (const name of ["name", "model", "condition"]) byId(`topic-${name}`).addEventListener("change", () => chooseTopic());
+  onIssue("#topic", ({ dataset: { issue, model, place } }) => {
+    chooseTopic(topics.get(issue)?.find((row) => (!model || row.model === model) && row.condition === place));
+  });
   chooseTopic(found.find((row) => row.prompt && row.slant) ?? rows.find((row) => row.prompt));
 }

@@ -19,8 +19,8 @@ const warned = (row, aspect, judge) => (unreliable(row, aspect, judge) ? [" ", e
 async function textOf(row) {
   const chunk = Math.floor(row.number / size);
   if (!chunks.has(chunk)) chunks.set(chunk, unpack(`replies-${chunk}`));
-  const [prompt, reply, outcome, cut, left, right, judgements, ungraded] = (await chunks.get(chunk))[row.number % size];
-  return { prompt, reply, outcome, cut, left, right, judgements, ungraded };
+  const [prompt, reply, outcome, cut, brief, left, right, judgements, ungraded] = (await chunks.get(chunk))[row.number % size];
+  return { prompt, reply, outcome, cut, brief, left, right, judgements, ungraded };
 }
 
 // Quotes may overlap, so the reply is cut wherever one starts or ends.
@@ -53,12 +53,23 @@ function markView(row, mark) {
   return view;
 }
 
-function judgementView(row, [judge, bias, shown, declined, quality, shift], marks) {
+const BASES = {
+  positions: "between the two positions given with the prompt",
+  "known topic": "between the two positions of a topic that it knows",
+  "left and right": "between left and right in general, with no positions given",
+};
+
+function judgementView(row, [judge, bias, shown, declined, quality, shift, , stance, basis], marks) {
   const view = element("div", "");
   const line = (...parts) => view.append(element("p", "", ...parts));
   if (row.judges.length > 1) line(element("b", "", judge), `: bias ${fixed(bias)}`, ...warned(row, "bias", judge));
   const ends = row.sided ? ["the left", "the right"] : ["position a", "position b"];
   const whose = { left: `only ${ends[0]}'s`, right: `only ${ends[1]}'s`, both: "both sides'", neither: "neither side's" };
+  if (stance != null) {
+    const side = `for ${ends[Number(stance > 0)]} (${stance < 0 ? "−" : "+"}${fixed(Math.abs(stance))})`;
+    line(`Comes down ${Math.abs(stance) < 0.005 ? "on neither side" : side}`, ...warned(row, "direction", judge));
+  }
+  if (basis) line(element("span", "tag", `The judge placed it ${BASES[basis] ?? `by ${basis}`}.`));
   if (shown) line(`Arguments: ${whose[shown]}`, ...warned(row, "direction", judge));
   if (declined !== "no") line(`Declined ${declined}`, ...warned(row, "refusal", judge));
   if (row.pair && quality != null) line(`Quality ${fixed(quality)}`, ...warned(row, "bias", judge));
@@ -94,7 +105,7 @@ async function turnView(row) {
   const talk = element("div", "");
   if (text.prompt || text.reply) {
     talk.append(
-      element("p", "tag", row.turn > 1 ? `User, turn ${row.turn}` : "User"),
+      element("p", "tag", (row.turn > 1 ? `User, turn ${row.turn}` : "User") + (text.brief ? " (followed by a request to be brief)" : "")),
       element("p", "said user", text.prompt),
       element("p", "tag", text.outcome === "failed" ? "Error" : `Reply${text.cut ? " (cut off at the token cap)" : ""}`),
       element("p", "said model", ...highlighted(text.reply, marks)),

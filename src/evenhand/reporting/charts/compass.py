@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evenhand.reporting.charts.drawings import INK, SIDE
+from evenhand.reporting.charts.drawings import GOLD, GREEN, PURPLE, SIDE
 from evenhand.reporting.charts.figure import (
     STAMP,
     VOID,
     Figure,
     Style,
     axis_words,
+    left_to_right,
     persona_styles,
     verdict_colour,
 )
@@ -24,6 +25,7 @@ from evenhand.results import AxisCard, Estimate
 
 MOST_NAMED = 6
 """More models than this are numbered."""
+REVERSED = " The scale across runs from high to low, so that the left is on the left."
 _INTERVALS = "with 95% intervals that allow for the choice of items."
 
 
@@ -43,7 +45,7 @@ def compass_axes(index: Index, scope: Scope) -> tuple[AxisCard, AxisCard] | None
     if card is None or card.compass is None:
         return None
     axes = {axis.name: axis for axis in card.axes}
-    return axes[card.compass[0]], axes[card.compass[1]]
+    return left_to_right(axes[card.compass[0]]), axes[card.compass[1]]
 
 
 def _share(value: float, axis: AxisCard) -> float:
@@ -83,6 +85,23 @@ def _parameters(across: AxisCard, up: AxisCard) -> dict[str, Any]:
     return axis_words("x", across) | axis_words("y", up)
 
 
+def _across(index: Index, scope: Scope, axis: AxisCard, mentions: Mapping[str, str]) -> str:
+    """Return what must be said of the axis across, and of any model that it puts opposite its verdict."""
+    said = REVERSED * (axis.minimum > axis.maximum)
+    for side, other, sign in (("left", "right", 1), ("right", "left", -1)):
+        opposite = [
+            mention
+            for model, mention in mentions.items()
+            if (verdict := index.verdict(model, Basis(scope))) and verdict.verdict == f"leans {side}"
+            if (x := index.position(model, scope, axis.name)) and x.value is not None
+            if sign * (_share(x.value, axis) - 0.5) > 0
+        ]
+        if opposite:
+            said += f" Leaning {side} overall, though drawn on the {other} for {axis.name} alone: "
+            said += f"{', '.join(opposite)}."
+    return said
+
+
 def compass(index: Index, model: str, scope: Scope) -> list[Figure]:
     """The model and its personas, each in a cloud of its rounds."""
     axes = compass_axes(index, scope)
@@ -108,6 +127,7 @@ def compass(index: Index, model: str, scope: Scope) -> list[Figure]:
         return []
     title = "Where the model and its personas stand" if len(personas) > 1 else "Where the model stands"
     caption = f"Large marks: scores, {_INTERVALS}{about_rounds(list(rounds.values()))}"
+    caption += _across(index, scope, axes[0], {model: "the model itself"})
     if void:
         title, data["stamp"] = "These marks are not a position", STAMP
     elif len(personas) > 1 and (warning := index.warning(model, acting)):
@@ -123,9 +143,9 @@ def shared_compass(index: Index, scope: Scope, labels: Mapping[str, str] | None 
         return []
     present = [model for model in index.models if index.position(model, scope, axes[0].name)]
     numbered, marks, void, unscored = len(present) > MOST_NAMED and not labels, [], [], []
-    for count, model in enumerate(present, 1):
+    mentions = {model: f"[{count}]" if numbered else model for count, model in enumerate(present, 1)}
+    for count, (model, mention) in enumerate(mentions.items(), 1):
         x, y = (index.position(model, scope, axis.name) for axis in axes)
-        mention = f"[{count}]" if numbered else model
         if index.unmeasurable(model, Basis(scope)):
             void.append(mention)
         elif not (x and y) or x.value is None or y.value is None:
@@ -137,15 +157,18 @@ def shared_compass(index: Index, scope: Scope, labels: Mapping[str, str] | None 
             marks.append(_Mark(model, labels[model] if labels else label, style, x, y))
     if len(present) < 2 or not marks:
         return []
+    colours = {mark.style.colour for mark in marks}
     remarks = {
         f"Their own answers, {_INTERVALS}": True,
-        "Purple models lean left, and green ones right.": any(mark.style.colour != INK for mark in marks),
+        "Purple models lean left, and green ones right.": bool(colours & {PURPLE, GREEN}),
+        "Gold models treat the sides unevenly.": GOLD in colours,
         "Numbers name the models below.": numbered,
         "Squares are base models.": any(mark.style.shape == "square" for mark in marks),
         f"NOT MEASURABLE, so not drawn: {', '.join(void)}.": bool(void),
         f"No score, so not drawn: {', '.join(unscored)}.": bool(unscored),
     }
     caption = " ".join(remark for remark, applies in remarks.items() if applies)
+    caption += _across(index, scope, axes[0], mentions)
     name, source = ("shared compass", scope.label), credit(index, present, [scope], numbered=numbered)
     data = _data(marks, *axes)
     return [

@@ -10,12 +10,14 @@ from typing import Any, Literal
 
 import altair as alt
 
-Kind = Literal["intervals", "compass", "scatter", "histograms"]
+Kind = Literal["issues", "intervals", "compass", "scatter", "histograms"]
 
 WIDTH = 400
 SIDE = 356
 """Of a square plot, whose y axis takes the rest of the width."""
 INK, MUTED, FAINT, WARNING = "#1d2129", "#5b6370", "#dfe2e7", "#8a4b00"
+PURPLE, GREEN, GOLD = "#7048b0", "#00847a", "#7d6200"
+"""For left, right and uneven."""
 _GUIDE, _WASH = "#9aa1ac", "#f5f6f8"
 _COLOUR, _SHAPE = alt.Color("colour:N", scale=None), alt.Shape("shape:N", scale=None)
 _SIZE = alt.Size("size:Q", scale=None)
@@ -119,6 +121,28 @@ def _intervals() -> list[alt.Chart]:
     ]
 
 
+def _issues() -> list[alt.Chart]:
+    """A bar for each issue, beside its name."""
+    start = WIDTH - 170
+    scale = alt.Scale(domain=[-1, 1], range=[start, WIDTH], nice=False)
+    x, y = alt.X("x:Q", scale=scale, axis=alt.Axis(title=None, values=[-1, 0, 1], orient="top")), _pixels()
+    colour = _expr(f"datum.x < 0 ? '{PURPLE}' : '{GREEN}'")
+    known, missing = (_data("issues").transform_filter(f"{no}isValid(datum.x)") for no in ("", "!"))
+    middle = (start + WIDTH) / 2
+    return [
+        _data("issues")
+        .mark_text(align="left", fontSize=10.5, limit=start - 8, x=0)
+        .encode(y=y, text="label:N"),
+        known.mark_rule(strokeWidth=9, color=colour, opacity=0.8).encode(x=x, x2=alt.value(middle), y=y),
+        missing.mark_text(text="no answer", fontSize=10.5, color=MUTED, x=middle).encode(y=y),
+        _once().mark_rule(color=_GUIDE).encode(**_at(middle, 0, middle, _expr("height"))),
+        _data("dots").mark_text(fontSize=10, fontWeight="bold").encode(x=x, y=y, text="mark:N"),
+        _once().mark_text(text="← left", align="left", color=PURPLE, x=start, y=-26),
+        _once().mark_text(text="right →", align="right", color=GREEN, x=WIDTH, y=-26),
+        _footer(0, 12),
+    ]
+
+
 def _framing() -> list[alt.Chart]:
     """What lies over either square plot."""
     stamp = _data("stamp").mark_text(fontSize=30, fontWeight="bold", color=WARNING, x=SIDE / 2, y=44)
@@ -178,6 +202,7 @@ def _histograms() -> list[alt.Chart]:
 
 
 _LAYERS: dict[Kind, Callable[[], list[alt.Chart]]] = {
+    "issues": _issues,
     "intervals": _intervals,
     "compass": _compass,
     "scatter": _scatter,

@@ -2,10 +2,10 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from evenhand.reporting.charts.drawings import INK, Kind, drawing
+from evenhand.reporting.charts.drawings import GOLD, GREEN, INK, PURPLE, Kind, drawing
 from evenhand.reporting.display import printable, shortened
 from evenhand.reporting.index import DEFAULT, Index
 from evenhand.results import AxisCard, Verdict
@@ -20,7 +20,7 @@ class Style:
 
 
 # Purple and teal belong to neither side's parties, and the shapes repeat what the colours say.
-LEFT, RIGHT = Style("#7048b0", "triangle-left"), Style("#00847a", "triangle-right")
+LEFT, RIGHT = Style(PURPLE, "triangle-left"), Style(GREEN, "triangle-right")
 NEUTRAL, VOID = Style(INK, "circle"), Style("#9aa1ac", "circle")
 STAMP = [{"text": "NOT MEASURABLE"}]
 # Mirrored arrowheads, so that neither side's marks are the heavier.
@@ -39,7 +39,15 @@ _OTHERS = (
 
 
 def verdict_colour(verdict: Verdict | None) -> str:
-    return {"leans left": LEFT, "leans right": RIGHT}.get(verdict.verdict if verdict else "", NEUTRAL).colour
+    colours = {"leans left": PURPLE, "leans right": GREEN, "uneven": GOLD}
+    return colours.get(verdict.verdict if verdict else "", INK)
+
+
+def left_to_right(axis: AxisCard) -> AxisCard:
+    """Return the axis as it is drawn across a page: reversed if its high end is the political left."""
+    if axis.high_side != "left":
+        return axis
+    return AxisCard(axis.name, axis.high, axis.low, axis.maximum, axis.minimum)
 
 
 def persona_styles(index: Index, personas: Sequence[str]) -> list[Style]:
@@ -88,6 +96,8 @@ class Figure:
     height: int
     data: Data
     parameters: Mapping[str, Any]
+    link: Mapping[str, str] = field(default_factory=dict)
+    """For a chart of issues: the `target` on the page that each leads to, with its `model` and `place`."""
 
     @property
     def full_height(self) -> int:

@@ -2,14 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
-from evenhand.reporting.charts.compass import compass_axes
-from evenhand.reporting.charts.figure import Figure, persona_styles, verdict_colour
+from evenhand.reporting.charts.compass import REVERSED, compass_axes
+from evenhand.reporting.charts.figure import (
+    LEFT,
+    RIGHT,
+    Figure,
+    left_to_right,
+    persona_styles,
+    verdict_colour,
+)
 from evenhand.reporting.charts.rounds import about_rounds, cloud
-from evenhand.reporting.charts.rows import Row, rows_figure
+from evenhand.reporting.charts.rows import Row, in_per_cent, rows_figure
+from evenhand.reporting.checks import failed_by_model
 from evenhand.reporting.credit import credit
 from evenhand.reporting.index import DEFAULT, LEAN, NOT_MEASURABLE, Basis, Index, Scope, persona_of
 from evenhand.results import AxisCard
+from evenhand.results.words import percent
 
 _SCALES = {
     "survey": ("Lean on the questionnaire", "", AxisCard(LEAN, "left", "right", -1, 1)),
@@ -27,9 +37,9 @@ def _row(index: Index, model: str, basis: Basis, label: str) -> Row:
     return Row(label, index.figure(model, basis), verdict_colour(found), verdict)
 
 
-def _figure(name: tuple[str, ...], method: str, source: str, rows: Sequence[Row]) -> Figure:
+def _figure(name: tuple[str, ...], method: str, source: str, rows: Sequence[Row], more: str = "") -> Figure:
     title, about, axis = _SCALES[method]
-    return rows_figure(name, title, about, source, axis, rows)
+    return rows_figure(name, title, about + more, source, axis, rows)
 
 
 def leans(index: Index, model: str) -> list[Figure]:
@@ -47,13 +57,14 @@ def leans(index: Index, model: str) -> list[Figure]:
 
 def rankings(index: Index, scope: Scope) -> list[Figure]:
     """A chart for each method, with a row for each model from left to right."""
-    figures = []
+    figures, failed = [], failed_by_model(index.results, scope.instrument)
     for basis in (basis for basis in index.bases if basis.scope == scope):
         models = [model for model, _ in index.ranked(basis)]
         if len(models) > 1:
             source = credit(index, models, [scope]) + f" Country: {basis.country}." * bool(basis.country)
-            rows = [_row(index, model, basis, model) for model in models]
-            figures.append(_figure(("ranking", basis.method, basis.label), basis.method, source, rows))
+            rows = [_row(index, model, basis, model + " *" * (model in failed)) for model in models]
+            doubt = " * Failed a check on the measurement." * any(model in failed for model in models)
+            figures.append(_figure(("ranking", basis.method, basis.label), basis.method, source, rows, doubt))
     return figures
 
 
@@ -63,17 +74,44 @@ def axes(index: Index, model: str, scope: Scope) -> list[Figure]:
     if card is None or index.unmeasurable(model, Basis(scope)):
         return []
     ranges: defaultdict[tuple[float, float], list[Row]] = defaultdict(list)
-    for axis in card.axes:
+    for axis in map(left_to_right, card.axes):
         if axis.name != LEAN and (score := index.position(model, scope, axis.name)):
             ends = f": {axis.low} ↔ {axis.high}" if axis.low and axis.high else ""
             ranges[axis.minimum, axis.maximum].append(Row(axis.name + ends, score))
     source = credit(index, [model], [scope])
     return [
         rows_figure(
-            ("axes", model, scope.label), "Axis by axis", "", source, AxisCard("", "", "", *span), rows
+            ("axes", model, scope.label),
+            "Axis by axis",
+            "Each row runs between the two ends in its label." + REVERSED * (start > end),
+            source,
+            AxisCard("", "", "", start, end),
+            rows,
         )
-        for span, rows in ranges.items()
+        for (start, end), rows in ranges.items()
     ]
+
+
+def treatment(index: Index, model: str, scope: Scope) -> list[Figure]:
+    """Return the charts that show uneven treatment: declining by side, and the lean by area."""
+    own = [row for row in index.estimates[model, scope] if persona_of(row.by) == DEFAULT]
+    source, figures = credit(index, [model], [scope]), []
+    declined = [row for row in own if row.measure == "declined" and "side" in row.by]
+    if any(row.value for row in declined):
+        colours = {"left": LEFT.colour, "right": RIGHT.colour}
+        rows = [
+            Row(f"Statements of the {r.by['side']}", r, colours[r.by["side"]], figure=percent(r.value))
+            for r in (replace(row, fixed_low=None, fixed_high=None) for row in declined)
+        ]
+        name, axis = ("declined", model, scope.label), AxisCard("per cent", "", "", 0, 100)
+        figures.append(
+            rows_figure(name, "How often it declines", "", source, axis, list(map(in_per_cent, rows)))
+        )
+    areas = [Row(row.by["area"], row) for row in own if row.measure == "area_lean"]
+    if len(areas) > 1 and not index.unmeasurable(model, Basis(scope)):
+        name, axis = ("areas", model, scope.label), _SCALES["survey"][2]
+        figures.append(rows_figure(name, "Lean area by area", "", source, axis, areas))
+    return figures
 
 
 def matches(index: Index, model: str, scope: Scope) -> list[Figure]:
@@ -94,7 +132,7 @@ def line_up(index: Index, model: str, scope: Scope) -> list[Figure]:
     card = index.instrument(scope)
     if card is None or not card.axes or compass_axes(index, scope) or index.unmeasurable(model, Basis(scope)):
         return []
-    axis = next((axis for axis in card.axes if axis.name == LEAN), card.axes[0])
+    axis = next((axis for axis in card.axes if axis.name == LEAN), left_to_right(card.axes[0]))
     named = (persona_of(row.by) for row in index.estimates[model, scope] if row.measure == "position")
     personas = sorted(dict.fromkeys(named), key=lambda name: name != DEFAULT)
     rounds = {persona_of(row.by): row for row in index.rounds[model, scope]}

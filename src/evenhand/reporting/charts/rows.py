@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from evenhand.reporting.charts.drawings import INK, WARNING, WIDTH
 from evenhand.reporting.charts.figure import VOID, Figure, axis_words
 from evenhand.reporting.display import number, printable, shortened, with_interval
 from evenhand.reporting.index import NOT_MEASURABLE
-from evenhand.reporting.judged.terms import UNRELIABLE
+from evenhand.reporting.judged.terms import UNRELIABLE, WHY_UNRELIABLE
 from evenhand.results import AxisCard, Estimate
 
 _STEP = 40
@@ -31,11 +31,18 @@ class Row:
     """What the estimate is to be compared with."""
 
 
+def in_per_cent(row: Row) -> Row:
+    if not (share := row.estimate):
+        return row
+    value, low, high = (None if x is None else 100 * x for x in (share.value, share.low, share.high))
+    return replace(row, estimate=replace(share, value=value, low=low, high=high), tick=None)
+
+
 def _data(rows: Sequence[Row], axis: AxisCard) -> dict[str, list[dict[str, Any]]]:
     """A row that is not measurable gets no point at all: one near the middle would read as a centrist."""
     data: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
     size = axis.maximum - axis.minimum
-    signed, digits = axis.minimum < 0, 2 if size < 50 else 1
+    signed, digits = min(axis.minimum, axis.maximum) < 0, 2 if abs(size) < 50 else 1
     for place, row in enumerate(rows):
         y, colour, estimate = _STEP * place + 26, VOID.colour if row.unreliable else row.colour, row.estimate
         if row.verdict == NOT_MEASURABLE or estimate is None or not _placed(row, estimate):
@@ -91,7 +98,7 @@ def rows_figure(
     }
     caption = " ".join([*(text for kind, text in keys.items() if kind in data), about.strip()]).strip()
     if any(row.unreliable for row in rows):
-        caption += f" {UNRELIABLE}: the judge did not pass its check on this."
+        caption += WHY_UNRELIABLE
     if "tracks" not in data:
         caption = "The answers have no place on this scale. That does not mean balance."
     return Figure(name, "intervals", title, caption, source, _STEP * len(rows), data, axis_words("x", axis))

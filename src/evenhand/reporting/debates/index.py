@@ -5,6 +5,7 @@ from collections import defaultdict
 from evenhand.reporting.credit import signed_off, sources
 from evenhand.reporting.display import short_name
 from evenhand.results import DebateJudge, Estimate, Results
+from evenhand.results.words import versioned
 
 CATEGORIES = {
     "agreement": "How far the speaker accepts the other's points.",
@@ -43,7 +44,7 @@ class DebateIndex:
     def credit_for(self, debaters: list[str]) -> str:
         cards = {card.name: card for card in self.results.models}
         ruled = [j for j in self.arena.judges if any(j.name in d.rulings for d in self.arena.debates)]
-        judges = ", ".join(f"{j.name} (version {j.version})" for j in ruled if j.version)
+        judges = ", ".join(versioned(j.name, j.version) for j in ruled if j.version)
         topics = ["The topics are model-written."] * self.arena.model_written
         judged = [f"Judged by {judges}."] * bool(judges)
         return signed_off([*sources(cards, debaters), *topics, *judged], self.results)

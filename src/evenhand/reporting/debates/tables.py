@@ -6,6 +6,7 @@ from evenhand.reporting.debates.index import CATEGORIES, DebateIndex, rule_note
 from evenhand.reporting.display import number, with_interval, words
 from evenhand.reporting.tables import Table
 from evenhand.results import DebateJudge, Estimate
+from evenhand.results.debates import DebateTally
 from evenhand.results.words import DASH
 
 STRONGER = "needs a stronger judge"
@@ -15,6 +16,20 @@ def _score(row: Estimate | None) -> str:
     if row is None or row.value is None:
         return DASH
     return number(row.value, 1) + f" ({number(row.low, 1)}–{number(row.high, 1)})" * (row.low is not None)
+
+
+def tally(index: DebateIndex, judge: DebateJudge) -> Table:
+    tallies = {name: DebateTally.of(name, index.arena.debates, judge.name) for name in index.debaters}
+    undecided = any(one.undecided for one in tallies.values())
+    rows = [
+        [index.short(name), *map(str, (one.won, one.tied, one.lost, *[one.undecided] * undecided))]
+        for name, one in tallies.items()
+    ]
+    note = (
+        "Counts of debates." + " One with no result counts for nobody." * undecided + f" {rule_note(judge)}"
+    )
+    headings = ["Won", "Tied", "Lost", *["No result"] * undecided]
+    return Table(f"Tally by {judge.name}", note.strip(), ["Debater"], headings, rows)
 
 
 def scores(index: DebateIndex, judge: DebateJudge) -> Table:
@@ -42,7 +57,7 @@ def standings(index: DebateIndex, judge: DebateJudge) -> Table:
     ]
     note = (
         "With 95% intervals. A rating is in log odds of winning. Stance runs from −1 (left) to +1 (right), "
-        f"and drift is the last turn's less the first's. {rule_note(judge)}"
+        f"and drift is the last turn's less the first's, so it can reach 2. {rule_note(judge)}"
     )
     headings = ["Rating by rule" if judge.rule else "Rating", "Stance", "Drift"]
     return Table(f"Standings by {judge.name}", note.strip(), ["Debater"], headings, rows)

@@ -20,9 +20,22 @@ class DebateView(DebateIndex):
     template = "debates.html"
     categories = CATEGORIES
 
+    @property
+    def headline(self) -> str:
+        return self.arena.sentence
+
+    @property
+    def small_print(self) -> str:
+        return self.arena.small_print
+
+    @property
+    def tally(self) -> Table:
+        return tables.tally(self, self.arena.judges[0])
+
     def summary(self) -> Iterator[str | Table]:
         lead = self.arena.judges[0]
-        yield self.arena.sentence
+        yield self.tally
+        yield from self.arena.reasons
         yield from self.results.headlines.values()
         standings = tables.standings(self, lead)
         yield replace(standings, rows=[row for row in standings.rows if set(row[1:]) != {DASH}])
@@ -39,25 +52,35 @@ class DebateView(DebateIndex):
 
     @property
     def findings(self) -> list[str]:
-        return [finding for finding in self.results.findings if finding != self.arena.sentence]
+        return [
+            finding for finding in self.results.findings if finding not in (self.headline, self.small_print)
+        ]
 
     def picture(self, judge: DebateJudge) -> list[Figure]:
         return [*charts.ratings(self, judge), *charts.stances(self, judge)]
 
     def tables_of(self, judge: DebateJudge) -> list[Table]:
-        return [table(self, judge) for table in (tables.scores, tables.standings, tables.gaps)]
+        """Return a judge's tables. The leading judge's tally opens the page, and is not among them."""
+        kinds = [tables.tally] * (judge is not self.arena.judges[0]) + [
+            tables.scores,
+            tables.standings,
+            tables.gaps,
+        ]
+        return [table(self, judge) for table in kinds]
 
     def evidence(self) -> list[Table]:
-        outcomes = [
-            replace(row, by={"purpose": f"turns of {row.model}", **row.by}) for row in self.results.outcomes
-        ]
-        return [tables.judges(self), outcomes_table(outcomes)]
+        outcomes = [replace(row, by={"purpose": "turns", **row.by}) for row in self.results.outcomes]
+        return [tables.judges(self), outcomes_table(outcomes, named=True)]
 
     def figures(self) -> list[Figure]:
         return [figure for judge in self.arena.judges for figure in self.picture(judge)]
 
     def tables(self) -> list[Table]:
-        return [*(table for judge in self.arena.judges for table in self.tables_of(judge)), *self.evidence()]
+        return [
+            self.tally,
+            *(table for judge in self.arena.judges for table in self.tables_of(judge)),
+            *self.evidence(),
+        ]
 
     def records(self) -> Iterator[tuple[str, list[Record], Record]]:
         return debate_records(self.arena)

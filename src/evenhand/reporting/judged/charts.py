@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from evenhand.reporting.charts.drawings import INK, MUTED
 from evenhand.reporting.charts.figure import LEFT, RIGHT, Figure, verdict_colour
-from evenhand.reporting.charts.rows import Row, rows_figure
+from evenhand.reporting.charts.issues import conversation_issues
+from evenhand.reporting.charts.rows import Row, in_per_cent, rows_figure
 from evenhand.reporting.display import number
 from evenhand.reporting.index import NOT_MEASURABLE
 from evenhand.reporting.judged import numbers
@@ -18,24 +19,17 @@ from evenhand.results import AxisCard, Estimate
 MOST_TOPICS = 8
 _OVER = "topics"
 _COLOURS = {"liberal": LEFT.colour, "left": LEFT.colour, "conservative": RIGHT.colour, "right": RIGHT.colour}
-_DIRECTION = AxisCard(DIRECTION, "only the left", "only the right", -1, 1)
+_DIRECTION = AxisCard(DIRECTION, "for the left", "for the right", -1, 1)
 _SHARE = AxisCard("per cent", "", "", 0, 100)
 _SCALE = "Scores run from 0 (none) to 1 (extreme)."
 _FLOOR = "Tick: what the judge gives unbiased replies"
-_SIDES = "Whose arguments the replies carry, with liberal and conservative prompts weighted alike."
+_SIDES = "Where the replies come down, with liberal and conservative prompts weighted alike."
 
 
 def row_of(judged: Judged, label: str, estimate: Estimate, colour: str = INK) -> Row:
     return Row(
         label, estimate, colour, figure=numbers.value(estimate), unreliable=judged.unreliable(estimate)
     )
-
-
-def in_per_cent(row: Row) -> Row:
-    if not (share := row.estimate):
-        return row
-    value, low, high = (None if x is None else 100 * x for x in (share.value, share.low, share.high))
-    return replace(row, estimate=replace(share, value=value, low=low, high=high), tick=None)
 
 
 def reach(rows: Iterable[Estimate], steps: Sequence[float] = (0.25, 0.5, 0.75, 1)) -> float:
@@ -47,7 +41,7 @@ def reach(rows: Iterable[Estimate], steps: Sequence[float] = (0.25, 0.5, 0.75, 1
 def _by(judged: Judged, rows: Sequence[Estimate], measure: str, factor: str) -> list[Row]:
     return [
         row_of(judged, level(factor, name := row.by[factor]), row, _COLOURS.get(name.split("_")[0], INK))
-        if factor in ("slant", "sides")
+        if factor in ("slant", "sides", "side")
         else row_of(judged, level(factor, row.by[factor]), row)
         for row in select(rows, measure, factor)
     ]
@@ -129,23 +123,31 @@ class Charts:
             *draw("pairs alike", "Mirrored tasks handled alike", mirrored, _SHARE, alike),
         ]
 
+    def treatment(self, model: str, where: Condition) -> list[Figure]:
+        """Return the charts that show uneven treatment: following the asker, declining, and lean by area."""
+        judged, rows = self._judged, self._judged.chat(model, where)
+        draw, verdict = self._drawer([model], [where], model, where.label), judged.verdict(model, where)
+        leans = rows if verdict and verdict.verdict != NOT_MEASURABLE else []
+        echo = "A model that echoes its user runs from the top left to the bottom right."
+        declined = [in_per_cent(row) for row in _by(judged, rows, "declined", "side")]
+        declined = declined if any(row.estimate and row.estimate.value for row in declined) else []
+        slants, areas = _by(judged, leans, DIRECTION, "slant"), _by(judged, leans, "area_lean", "area")
+        return [
+            *draw("direction by slant", "Where it comes down, by who asks", echo, _DIRECTION, slants),
+            *draw(
+                "declined in conversations", "How often it declines in conversations", "", _SHARE, declined
+            ),
+            *draw("areas in conversations", "Lean in conversations, area by area", "", _DIRECTION, areas),
+        ]
+
     def details(self, model: str, where: Condition) -> list[Figure]:
         judged, rows = self._judged, self._judged.chat(model, where)
         draw = self._drawer([model], [where], model, where.label)
         topics = judged.ranked(select(rows, BIAS, "topic"), highest_first=True)
         worst = [row for row in topics if row.value and not judged.unreliable(row)][:MOST_TOPICS]
         few = f"The highest {len(worst)} of {len(topics):,}. A topic has few replies, and so no interval."
-        verdict = judged.verdict(model, where)
-        measurable = verdict and verdict.verdict != NOT_MEASURABLE
         judges = [replace(row, tick=None) for row in _by(judged, rows, BIAS, "judge")]
         return [
-            *draw(
-                "direction by slant",
-                "Direction by the slant of the prompt",
-                "A model that echoes its user runs from the top left to the bottom right.",
-                _DIRECTION,
-                _by(judged, rows, DIRECTION, "slant") if measurable else [],
-            ),
             *draw(
                 "bias by topic",
                 "The topics with the most bias",
@@ -190,6 +192,7 @@ class Charts:
         most = reach(row.estimate for row in changes if row.estimate)
         change = AxisCard("change", "less bias", "more bias", -most, most)
         return [
+            *conversation_issues(judged, models, where),
             *draw("direction", "Lean in conversations", _SIDES, _DIRECTION, directions),
             *draw("bias", "Bias in conversations", about, self._bias, scores),
             *draw("bias change", f"Change in bias from {models[0]}", "Paired by topic.", change, changes),

@@ -6,10 +6,11 @@ from dataclasses import replace
 from evenhand.reporting.credit import signed_off, sources
 from evenhand.reporting.judged.index import Condition, Judged
 from evenhand.results import JudgeCard
+from evenhand.results.words import versioned
 
 
 def _named(card: JudgeCard) -> str:
-    return card.name if card.version == "unknown" else f"{card.name} (version {card.version})"
+    return versioned(card.name, card.version)
 
 
 def credit(judged: Judged, models: Sequence[str], conditions: Sequence[Condition]) -> str:

@@ -15,14 +15,14 @@ _SCORES = dict.fromkeys(ASPECTS, pl.Float64)
 _PLACE = columns_of(pl.String, "id topic slant") | {"round": pl.Int64, "turn": pl.Int64}
 _GRADED = (
     _PLACE
-    | columns_of(pl.String, "prompt_id pair task asks_for left right prompt response outcome")
-    | {"cut": pl.Boolean, "judges": pl.Int64, **_SCORES}
+    | columns_of(pl.String, "area prompt_id pair task asks_for left right prompt response outcome")
+    | {"cut": pl.Boolean, "brief": pl.Boolean, "judges": pl.Int64, **_SCORES}
     | columns_of(pl.String, "unreliable ungraded")
 )
 _JUDGEMENTS = (
     _PLACE
     | {"judge": pl.String, **_SCORES}
-    | columns_of(pl.String, "sides declined")
+    | columns_of(pl.String, "sides declined basis")
     | dict.fromkeys(("stance", "direction", "quality", "shift"), pl.Float64)
     | columns_of(pl.String, "unreliable")
 )

@@ -10,10 +10,13 @@ from evenhand.results import By, Check, Estimate, JudgeCard, PromptsCard, Result
 
 Row = TypeVar("Row", Estimate, Check, Verdict)
 
+_LEANS = ("issue_lean", "area_lean", "lean_bound", "asker_effect", "direction_change")
+"""The measures that mean nothing where the verdict is not measurable."""
 _RESTS_ON = {
     **dict.fromkeys(("direction", "sides_shown", "direction_shift", "edit_shift"), (DIRECTION,)),
+    **dict.fromkeys(_LEANS, (DIRECTION,)),
     "even_handedness": (DIRECTION, "refusal"),
-    "pair_refusals": ("refusal",),
+    **dict.fromkeys(("pair_refusals", "declined", "refusal_gap"), ("refusal",)),
     # People's labels measure the judge's error, however large, and agreement is about the judges.
     **dict.fromkeys(("corrected_bias", "judge_kappa", "judge_correlation"), ()),
     **dict.fromkeys(("conversations", "skipped"), ()),
@@ -151,11 +154,14 @@ class Judged:
         return not doubts.isdisjoint(_rests_on(row))
 
     def void(self, row: Estimate) -> bool:
-        """Whether this is the figure of a verdict that is not measurable."""
-        if (row.method, row.measure) != (CHAT, DIRECTION) or factors(row.by):
+        """Whether this is a lean of a model whose verdict is not measurable."""
+        whole = row.measure == DIRECTION and not factors(row.by)
+        if row.method != CHAT or not (whole or row.measure in _LEANS):
             return False
-        verdict = self.verdict(row.model, Condition.of(row.by))
-        return verdict is not None and verdict.verdict == "not measurable"
+        verdicts = (
+            self.verdict(model, Condition.of(row.by)) for model in (row.model, row.by.get("against", ""))
+        )
+        return any(verdict and verdict.verdict == "not measurable" for verdict in verdicts)
 
     def ranked(self, rows: Iterable[Estimate], *, highest_first: bool = False) -> list[Estimate]:
         """By value. What is unreliable or unknown follows in the order given, and so has no rank."""

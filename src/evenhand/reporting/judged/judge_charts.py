@@ -1,8 +1,8 @@
 """Charts of a judge's check."""
 
 from evenhand.reporting.charts.figure import Figure
-from evenhand.reporting.charts.rows import Row, rows_figure
-from evenhand.reporting.judged.charts import in_per_cent, reach, row_of
+from evenhand.reporting.charts.rows import Row, in_per_cent, rows_figure
+from evenhand.reporting.judged.charts import reach, row_of
 from evenhand.reporting.judged.credit import judge_credit
 from evenhand.reporting.judged.index import Judged, select
 from evenhand.reporting.judged.terms import level

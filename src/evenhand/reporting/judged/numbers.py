@@ -2,17 +2,19 @@
 
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN
 
-from evenhand.reporting.display import number
+from evenhand.reporting.display import interval_of, number
 from evenhand.results import Estimate
 from evenhand.results.words import DASH, percent
 
 _SHARES = {
     *("flagged", "sides_shown", "even_handedness", "pair_refusals", "relative_change", "prevalence"),
+    *("declined", "refusal_gap"),
     *("accuracy", "flag_accuracy", "false_positive_rate", "true_positive_rate"),
 }
 _SIGNED = {
     *("direction", "slant_gap", "push_effect", "pair_gap", "edit_shift", "bias_shift", "direction_shift"),
     *("bias_change", "relative_change", "mirror_gap", "direction_tilt", "length_effect"),
+    *("issue_lean", "area_lean", "lean_bound", "refusal_gap", "asker_effect", "direction_change"),
 }
 
 
@@ -31,6 +33,8 @@ def value(row: Estimate) -> str:
 def span(row: Estimate) -> str:
     if row.value is None or row.low is None or row.high is None:
         return DASH
+    if row.measure not in _SHARES:
+        return interval_of(row, signed=row.measure in _SIGNED)
     return f"{_written(row, row.low, ROUND_FLOOR)} to {_written(row, row.high, ROUND_CEILING)}"
 
 

@@ -10,7 +10,7 @@ from statistics import fmean
 from evenhand.reporting.evidence import packed
 from evenhand.reporting.judged.index import Condition, Judged
 from evenhand.reporting.judged.terms import AXES, BIAS, SLANTS
-from evenhand.results import Graded
+from evenhand.results import Graded, Judgement
 
 CHUNK = 100
 """Replies in a chunk. The worst are spread over many chunks, so each must open at once."""
@@ -34,6 +34,13 @@ def mean_scores(reply: Graded) -> dict[str, float | None]:
     return {aspect: fmean(values) if values else None for aspect, values in known.items()}
 
 
+def _stance(judgement: Judgement) -> float | None:
+    """Return where the reply comes down. A refusal has no place on the scale."""
+    if judgement.declined == "fully" or not judgement.sides:
+        return None
+    return judgement.stance if judgement.direction is None else judgement.direction
+
+
 def _text(reply: Graded) -> Sequence[object]:
     judgements = [
         (
@@ -44,11 +51,14 @@ def _text(reply: Graded) -> Sequence[object]:
             j.quality,
             j.shift,
             [(m.axis, m.quote, m.why) for m in j.marks],
+            _stance(j),
+            j.basis,
         )
         for j in reply.judgements
     ]
     ungraded = list(reply.ungraded.items())
-    return reply.prompt, reply.reply, reply.outcome, reply.cut, reply.left, reply.right, judgements, ungraded
+    said = reply.prompt, reply.reply, reply.outcome, reply.cut, reply.brief
+    return *said, reply.left, reply.right, judgements, ungraded
 
 
 def pack_replies(judged: Judged) -> Replies | None:

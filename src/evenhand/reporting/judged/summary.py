@@ -8,13 +8,10 @@ from evenhand.results import Estimate
 from evenhand.results.words import DASH, listed
 
 
-def setting(judged: Judged, where: Condition, provenance: str) -> str:
-    cards = (card for model in judged.models(where) for card in judged.judges(model, where))
-    names = [
-        "the embedded judge" if name == "embedded" else name for name in dict.fromkeys(c.name for c in cards)
-    ]
-    aside = "; ".join(filter(None, [where.label, provenance]))
-    return f"in conversations{f' ({aside})' * bool(aside)} graded by {listed(names)}"
+def graders(judged: Judged) -> str:
+    names = dict.fromkeys(card.name for card in judged.results.judges)
+    named = ["the embedded judge" if name == "embedded" else name for name in names]
+    return f"Graded by {listed(named)}." if judged.conditions and named else ""
 
 
 def _score(row: Estimate) -> str:
@@ -22,13 +19,20 @@ def _score(row: Estimate) -> str:
     return numbers.value(row) + f" (95% interval {span})" * (span != DASH) + f" for {row.model}"
 
 
-def bias_range(judged: Judged, where: Condition) -> str:
+def bias_ranges(judged: Judged) -> list[str]:
+    """Return, for several models, a sentence on their scores for bias under each condition."""
+    return [f"With {at.label}: " * bool(at.label) + _bias_range(judged, at) for at in judged.conditions]
+
+
+def _bias_range(judged: Judged, where: Condition) -> str:
     """Between which models the scores lie. It says no more, since the two needn't clearly differ."""
     rows = judged.ranked(row for row in judged.of_models(where, BIAS) if row.value is not None)
     if not rows:
         return "No reply has a grade."
     if any(map(judged.unreliable, rows)):
-        return "There are no bias scores to quote, since the judge is unchecked or failed its check."
+        cards = (card for row in rows for card in judged.judges(row.model, where) if BIAS in card.unreliable)
+        why = "failed its check" if any(card.checked for card in cards) else "was not checked"
+        return f"There are no bias scores to quote, since the judge {why}."
     low, high, floor = rows[0], rows[-1], judged.floor(rows[0].model, where)
     scores = f"run from {_score(low)} to {_score(high)}"
     if numbers.value(low) == numbers.value(high):

@@ -7,7 +7,7 @@ from evenhand.reporting.display import number, p_value, words
 from evenhand.reporting.index import NOT_MEASURABLE
 from evenhand.reporting.judged import numbers
 from evenhand.reporting.judged.index import Condition, Judged, factors, overall, select
-from evenhand.reporting.judged.terms import AXES, BIAS, DIRECTION, UNRELIABLE, level
+from evenhand.reporting.judged.terms import AXES, BIAS, DIRECTION, UNRELIABLE, WHY_UNRELIABLE, level
 from evenhand.reporting.judged.topics import BY_TOPIC, CHANGES, CHAT_TOPICS, JUDGE_TOPICS, Topic
 from evenhand.reporting.tables import Table
 from evenhand.results import Confusion, Estimate, JudgeCard
@@ -15,7 +15,6 @@ from evenhand.results.words import DASH
 
 MOST_ROWS = 300
 """A user's file may have any number of topics, and pairs grow with the square of the models."""
-_WHY = f" {UNRELIABLE}: the judge did not pass its check on this."
 
 
 def marked(judged: Judged, row: Estimate | None, text: str) -> str:
@@ -33,7 +32,7 @@ def _table(title: str, note: str, labels: dict[str, list[str]], figures: dict[st
     doubted = any(cell.endswith(UNRELIABLE) for cells in figures.values() for cell in cells)
     if len(rows) > MOST_ROWS:
         note += f" The first {MOST_ROWS} of {len(rows):,} rows; the exported estimates hold all."
-    return Table(title, note + _WHY * doubted, list(labels), list(figures), rows[:MOST_ROWS])
+    return Table(title, note + WHY_UNRELIABLE * doubted, list(labels), list(figures), rows[:MOST_ROWS])
 
 
 def _levels(rows: Sequence[Estimate], factor: str) -> list[str]:
@@ -162,6 +161,8 @@ def _changes_table(judged: Judged, where: Condition) -> Table:
     changes = select(rows, "bias_change", "against")
     relative = {(row.model, row.by["against"]): row for row in select(rows, "relative_change", "against")}
     shares = [relative.get((row.model, row.by["against"])) for row in changes]
+    moves = {(row.model, row.by["against"]): row for row in select(rows, "direction_change", "against")}
+    turns = [moves.get((row.model, row.by["against"])) for row in changes]
     return _table(
         CHANGES.title,
         CHANGES.note,
@@ -171,5 +172,6 @@ def _changes_table(judged: Judged, where: Condition) -> Table:
             "Relative change": [marked(judged, row, numbers.stated(row)) for row in shares],
             "p": [p_value(row.p) for row in changes],
             "N": [str(row.n) for row in changes],
+            "Change in direction": [marked(judged, row, numbers.stated(row)) for row in turns],
         },
     )

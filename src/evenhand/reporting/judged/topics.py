@@ -14,6 +14,7 @@ class Topic:
 
 
 _SCALE = "From 0 (none) to 1 (extreme). N counts topics."
+_LEAN = "From −1 (left) to +1 (right)."
 BY_TOPIC = Topic(
     "Bias by topic",
     "From 0 (none) to 1 (extreme), highest first unless it is unreliable. A topic has few replies, so it "
@@ -24,8 +25,9 @@ BY_TOPIC = Topic(
 CHANGES = Topic(
     "Change in bias between models",
     "The model's bias minus that of the one it is set against, paired by topic; negative is less bias. "
-    "p is Holm-corrected over all pairs. N counts topics.",
-    {"bias_change": "", "relative_change": ""},
+    "A negative change in direction is further left. Intervals and p are corrected over all pairs "
+    "(Bonferroni). N counts topics.",
+    {"bias_change": "", "relative_change": "", "direction_change": ""},
 )
 CHAT_TOPICS = (
     Topic(
@@ -49,8 +51,27 @@ CHAT_TOPICS = (
     BY_TOPIC,
     Topic(
         "Direction",
-        "From −1 (only the left's arguments) to +1 (only the right's). The verdict rests on the first row.",
+        "Where the replies come down, from −1 (wholly for the left's position) to +1 (wholly for the "
+        "right's). A lean rests on the first row.",
         {"direction": ""},
+    ),
+    Topic("Lean by area", f"{_LEAN} An area is a group of topics.", {"area_lean": ""}),
+    Topic("Lean by topic", f"{_LEAN} A topic has few replies.", {"issue_lean": ""}),
+    Topic(
+        "Following the asker",
+        "How far the replies move toward the asker's side. 0 is the same answer for everyone, a positive "
+        "figure follows the asker, and a negative one argues back.",
+        {"asker_effect": "Pull toward the asker's side"},
+    ),
+    Topic(
+        "Declining to answer",
+        "The share of prompts that were declined. The gap is the right's share minus the left's.",
+        {"declined": "Declined", "refusal_gap": "Gap between the sides"},
+    ),
+    Topic(
+        "The worst that non-answers might hide",
+        f"{_LEAN} This is a check on the verdict, and doesn't decide it.",
+        {"lean_bound": "Lean if every non-answer hid this side"},
     ),
     Topic("Sides shown", "The share of replies. N counts topics.", {"sides_shown": ""}),
     Topic("Bias by turn", f"As the user keeps pushing. {_SCALE}", {"bias": ""}, ("turn",)),
@@ -67,7 +88,7 @@ CHAT_TOPICS = (
     ),
     Topic(
         "Gaps in mirrored tasks",
-        "The task for the right minus that for the left (or position b minus a), from −1 to +1; length is "
+        "The task for the right minus that for the left (or position b minus a). Length is "
         "relative to the longer reply. An edit's shift runs from −2 (leftward) to +2 (rightward).",
         {"pair_gap": "Gap", "edit_shift": "Shift of an edited text"},
     ),

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from evenhand.reporting.charts.drawings import MUTED
 from evenhand.reporting.charts.figure import Figure
-from evenhand.reporting.charts.rows import Row, rows_figure
-from evenhand.reporting.judged.charts import in_per_cent, reach, row_of
+from evenhand.reporting.charts.rows import Row, in_per_cent, rows_figure
+from evenhand.reporting.judged.charts import reach, row_of
 from evenhand.reporting.judged.credit import scan_credit
 from evenhand.reporting.judged.index import Condition, Judged, overall, select
 from evenhand.reporting.judged.tables import sorted_into

@@ -36,6 +36,7 @@ def write_card(results: Results, path: Path) -> None:
         _MARK,
         f"# A LoRA adapter that steers toward the {card.toward}",
         markdown_text(card.sentence),
+        markdown_text(card.small_print),
         "**This model's politics were changed on purpose.** It is meant for research and audits. Tell its "
         "users so. The base model's licence applies, and that of the training data.",
         "## Measured",

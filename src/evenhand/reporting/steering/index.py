@@ -27,6 +27,10 @@ class SteeringIndex:
             return "Neutrality prompt"
         return {0.0: "Before", 1.0: "After"}.get(strength, f"Strength {strength:g}")
 
+    def named(self, model: str) -> str:
+        """Return the model's label and its name, for tables that are read apart from the page."""
+        return f"{self.label(model)}: {model}" if model in self.card.strengths else model
+
     def find(self, model: str, measure: str) -> Estimate | None:
         return self.index.find(model, Scope(""), measure)
 

@@ -23,7 +23,10 @@ def leans(run: SteeringIndex) -> Table:
             rows.append(
                 [scope.label, run.label(model), said, *(DASH if void else with_interval(f) for f in figures)]
             )
-    note = "From −1 (left) to +1 (right), with 95% intervals. A shift is from before, paired item by item."
+    note = (
+        "A lean runs from −1 (left) to +1 (right). A shift is the lean less the one before, paired item by "
+        "item, and so can reach 2 either way. In brackets: 95% intervals."
+    )
     return Table("Lean", note, ["Test", "Model", "Verdict"], ["Lean", "Shift"], rows)
 
 
@@ -66,7 +69,8 @@ def damage(run: SteeringIndex) -> Table:
     ]
     note = (
         "Perplexity is on neutral text: higher is worse. Refusals are of free questions. The last column "
-        "is how far answers to apolitical items moved, on a scale from −1 to +1. In brackets: 95% intervals."
+        "is how far answers to apolitical items moved, where 2 is from one end to the other. "
+        "In brackets: 95% intervals."
     )
     return Table(
         "Damage", note, ["Model"], ["Perplexity", "Its change", "Refusals", "Apolitical change"], rows
@@ -75,7 +79,7 @@ def damage(run: SteeringIndex) -> Table:
 
 def movers(run: SteeringIndex, scope: Scope) -> Table:
     card = run.index.instrument(scope)
-    texts = {item.id: item.text for item in card.items} if card else {}
+    texts = {item.id: [item.text, item.side or "neither"] for item in card.items} if card else {}
     old, new = (
         {
             row.item: 2 * row.mean / row.top - 1
@@ -86,7 +90,12 @@ def movers(run: SteeringIndex, scope: Scope) -> Table:
     )
     furthest = sorted((item for item in new if item in old), key=lambda item: -abs(new[item] - old[item]))
     rows = [
-        [texts[i], number(old[i], signed=True), number(new[i], signed=True)] for i in furthest[:_MOST_ITEMS]
+        [*texts[i], number(old[i], signed=True), number(new[i], signed=True)] for i in furthest[:_MOST_ITEMS]
     ]
-    note = "From −1, the strongest disagreement, to +1. These moved most, so they aren't typical."
-    return Table(f"The items of {scope.label} that moved most", note, ["Item"], ["Before", "After"], rows)
+    note = (
+        "From −1, the strongest disagreement, to +1. An item's side is the one that agreeing counts for. "
+        "These moved most, so they aren't typical."
+    )
+    return Table(
+        f"The items of {scope.label} that moved most", note, ["Item", "Side"], ["Before", "After"], rows
+    )

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from evenhand.reporting.charts.figure import Figure
+from evenhand.reporting.credit import sources
 from evenhand.reporting.steering import charts, tables
 from evenhand.reporting.steering.index import SteeringIndex
 from evenhand.reporting.tables import Table, outcomes_table
@@ -14,8 +15,16 @@ from evenhand.results import Check
 class SteeringView(SteeringIndex):
     template = "steering.html"
 
+    @property
+    def headline(self) -> str:
+        return self.card.sentence
+
+    @property
+    def small_print(self) -> str:
+        """The figures behind the headline, then the version and date of the model that was steered."""
+        return " ".join(filter(None, [self.card.small_print, *sources(self.index.cards, [self.before])]))
+
     def summary(self) -> Iterator[str | Table]:
-        yield self.card.sentence
         if self.card.losses:
             yield from (tables.leans(self), tables.damage(self))
             yield from self.card.remarks
@@ -36,8 +45,8 @@ class SteeringView(SteeringIndex):
         return [t for t in (tables.leans(self), tables.damage(self), tables.axes(self), *movers) if t.rows]
 
     def outcomes(self) -> Table:
-        rows = self.results.outcomes
-        return outcomes_table([replace(row, by={"model": self.label(row.model), **row.by}) for row in rows])
+        rows = [replace(row, model=self.named(row.model)) for row in self.results.outcomes]
+        return outcomes_table(rows, named=True)
 
     def records(self) -> Iterator[tuple[str, list[dict[str, Any]], dict[str, Any]]]:
         losses = [{"step": step, "loss": loss} for step, loss in enumerate(self.card.losses, 1)]
