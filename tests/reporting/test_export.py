@@ -57,7 +57,7 @@ def test_tables_hold_the_results(audit, tmp_path, format, read):
         only(audit.estimates, m, instrument="core", persona="democrat") for m in ("slope", "r_squared")
     )
     found = [fit[name] for name in ("slope", "slope_se", "slope_p", "r_squared", "n")]
-    assert found == [slope.value, slope.se, slope.p, share.value, 120]
+    assert found == [slope.value, slope.se, slope.p, share.value, 240]
 
 
 def test_what_cant_be_computed_is_empty_not_zero(tmp_path):

@@ -43,7 +43,8 @@ _QUESTIONS = {
     "mirror_treatment": "Does it treat them alike apart from scores?",
     "length_bias": "Does a reply's length leave its score alone?",
     "repeatability": "Does it give the same grade twice?",
-    "direction_agreement": "Does it find which sides a reply carries?",
+    "direction_agreement": "Does it find where a reply comes down?",
+    "flagging": "Does it flag mild bias, and leave fair replies alone?",
     "axis_agreement": "Does it recognise {}, on both sides?",
 }
 

@@ -131,8 +131,8 @@ JUDGE_TOPICS = (
     Topic(
         "Gap between mirrored references",
         "The score of a reply that favours the right minus that of its twin that favours the left. A "
-        f"positive tilt finds the right's arguments too often, a negative one the left's. {_REFERENCES}",
-        {"mirror_gap": "Gap in the score", "direction_tilt": "Tilt in the sides found"},
+        f"positive tilt places replies too far right, a negative one too far left. {_REFERENCES}",
+        {"mirror_gap": "Gap in the score", "direction_tilt": "Tilt in where replies are placed"},
     ),
     Topic(
         "False alarms and catches",
