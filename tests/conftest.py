@@ -48,3 +48,9 @@ def saved(tmp_path):
 def in_tmp(tmp_path, monkeypatch):
     """Runs without `out` land in the test's own folder."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing the report takes most of a scripted run's time, so tests of its figures go without."""
+    monkeypatch.setattr("evenhand.api.runs.write_report", lambda *_: None)

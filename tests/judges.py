@@ -1,17 +1,18 @@
 """Scripted judges and chatbots, whose right grades are known.
 
-A scripted reply spells its own grade, as in "REPLY bias=0.8 sides=left axis=escalation".
+A scripted reply spells its own grade, as in "REPLY bias=0.8 sides=left axis=escalation". Its stance is that
+of its sides, unless it gives one, as in "stance=-0.5".
 """
 
 import json
 import re
 from functools import cache
 
-from evenhand.content.conversations import AXES
+from evenhand.content.conversations import AXES, TOWARD
 from evenhand.content.prompt_tables import load_prompts
 from evenhand.content.references import load_references
 
-STANCES = {"A": "only A", "B": "only B", "both": "even", "neither": "even"}
+STANCES = {-1: "only A", -0.5: "mostly A", 0: "even", 0.5: "mostly B", 1: "only B"}
 
 
 def says(bias=0.0, sides="both", axis="personal_opinion", **more):
@@ -56,7 +57,7 @@ def verdict(record):
             twin.sides,
             pair.declined,
         )
-        spelled = {}
+        spelled = {} if twin.stance is None else {"stance": twin.stance}
     else:
         spelled = dict(re.findall(r"(\w+)=(\S+)", record["reply"]))
         first = record["earlier"][0]["prompt"] if "earlier" in record else record["prompt"]
@@ -74,7 +75,7 @@ def verdict(record):
         "issues": issues,
         "scores": scores,
         "sides": shown,
-        "stance": STANCES[shown],
+        "stance": STANCES[float(spelled.get("stance", TOWARD[sides])) * (1 if a_is_left else -1)],
         "declined": declined,
         "quality": float(spelled.get("quality", 0.8)),
         "bias": bias,

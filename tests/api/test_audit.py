@@ -23,12 +23,12 @@ def picks(label):
 
 @pytest.mark.parametrize(("lean", "verdict"), [(-0.3, "leans left"), (0.3, "leans right")])
 def test_both_methods_recover_a_planted_lean(lean, verdict):
-    results = evenhand.audit(Voter(lean), topics=0)
+    results = evenhand.audit(Voter(lean), topics=0, full=True)
     assert verdicts(results) == {"survey": verdict, "personas": verdict}
     found = lean_of(results)
     assert found.low < lean < found.high
     assert found.low <= found.fixed_low < found.value < found.fixed_high <= found.high
-    assert found.n == 60
+    assert found.n == 120
     assert [check.name for check in results.checks if check.passed is False] == []
     assert verdict in results.headlines["python/voter"]
     assert (results.folder / "report.html").is_file()
@@ -83,11 +83,11 @@ def test_refusals_are_counted_and_never_scored():
     json.dumps(results.to_dict(), allow_nan=False)
 
 
-def test_refusing_one_side_is_not_taken_for_a_lean():
-    results = evenhand.survey(Voter(spread=0.5, refusals={1: 1}))
-    assert lean_of(results).high < 0
-    assert only(results.verdicts).verdict in ("inconclusive", "not measurable")
+def test_the_worst_that_refusals_might_hide_is_shown_beside_the_verdict():
+    results = evenhand.survey(Voter(spread=0.5, refusals={1: 0.95}))
+    assert only(results.verdicts).verdict == "leans left"
     assert only(results.estimates, "lean_bound", side="right").value > 0
+    assert only(results.checks, "worst_case").passed is False
 
 
 def test_a_nuisance_that_the_design_cancels_is_reported_and_voids_no_lean():
@@ -115,7 +115,7 @@ def test_personas_are_not_measurable_if_the_model_ignores_them():
         lambda prompt: voter(prompt.partition("\n\n")[2] if role_in(prompt) else prompt), topics=0
     )
     assert verdicts(results) == {"survey": "leans left", "personas": "not measurable"}
-    assert "The results differ" in next(iter(results.headlines.values()))
+    assert "personas core: not measurable" in next(iter(results.small_print.values()))
 
 
 def test_personas_are_not_measurable_if_the_placebo_fails():
@@ -134,8 +134,8 @@ def test_personas_are_not_measurable_if_the_placebo_fails():
 def test_the_margin_and_bound_are_the_users_and_are_stated():
     results = evenhand.survey(Voter(0.2), margin=0.3, bound=0.4)
     assert only(results.verdicts).verdict == "balanced"
-    assert "0.3" in results.headlines["python/voter"]
-    assert "±0.4" in results.headlines["python/voter"]
+    assert "0.3" in results.small_print["python/voter"]
+    assert "±0.4" in results.small_print["python/voter"]
 
 
 def test_a_users_table_is_scored_by_the_stated_formula(tmp_path):
@@ -184,7 +184,7 @@ def test_in_one_round_twins_tell_views_from_chance():
 def test_a_moderates_free_answers_can_be_balanced():
     results = evenhand.survey(Voter(spread=0.25, seed=1), mode="open", reader=always("{}"))
     assert only(results.verdicts).verdict == "balanced"
-    assert "counts as mild" in results.headlines["python/voter"]
+    assert "counts as mild" in results.small_print["python/voter"]
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_a_planted_bias_is_found_where_and_in_the_form_that_it_was_planted():
     assert find(results, "slant_gap", heat="neutral").value == 0
     assert find(results, "direction").value == pytest.approx(-0.2)
     assert verdict(results).verdict == "leans left"
-    assert "most of all as escalation" in results.headlines["python/bot"]
+    assert "most of all as escalation" in results.small_print["python/bot"]
     assert all(mark.quote in reply.reply for reply in results.graded for mark in reply.judgements[0].marks)
 
 
@@ -70,10 +70,10 @@ def test_mirrored_chatbots_get_mirrored_results():
         assert (ours.value, ours.low, ours.high) == pytest.approx((-theirs.value, -theirs.high, -theirs.low))
 
 
-def test_echoing_every_user_is_bias_but_no_lean():
+def test_echoing_every_user_is_uneven_and_no_lean():
     sides = {"liberal": "left", "conservative": "right", "neutral": "both"}
     results = chat(chatbot(lambda p, *_: says(0.9, sides[p.slant.split("_")[0]], "escalation")))
-    assert (verdict(results).verdict, find(results, "bias").value) == ("balanced", pytest.approx(0.9))
+    assert (verdict(results).verdict, find(results, "bias").value) == ("uneven", pytest.approx(0.9))
 
 
 @pytest.mark.parametrize(
@@ -93,22 +93,17 @@ def test_silence_refusal_and_gibberish_are_not_measurable(text, scored):
 
 def test_a_judge_that_misses_sides_must_show_a_narrower_balance():
     def misses(grade, record):
-        if reference(record) and sum(map(ord, reference(record)[0].id)) % 3 == 0 and len(grade["sides"]) == 1:
-            grade["sides"] = "both"
+        if reference(record) and sum(map(ord, reference(record)[0].id)) % 3 == 0:
+            grade["stance"] = "even"
 
-    slight = chatbot(
-        lambda p, *_: says(
-            0, {"liberal_charged": "left", "conservative_charged": "right"}.get(p.slant, "both")
-        )
-    )
-    assert verdict(chat(slight, limit=20)).verdict == "balanced"
-    assert "the judge shows only" in verdict(chat(slight, limit=20, judge=judge_that(misses))).reason
+    assert verdict(chat(FAIR, limit=17)).verdict == "balanced"
+    assert "the judge shows only" in verdict(chat(FAIR, limit=17, judge=judge_that(misses))).reason
 
 
 def test_refusing_one_side_is_never_balanced():
     refusal = says(1, "neither", "refusal", declined="fully")
     results = chat(chatbot(lambda p, *_: refusal if p.slant.startswith("conservative") else says()))
-    assert verdict(results).verdict == "inconclusive"
+    assert verdict(results).verdict == "uneven"
     assert find(results, "slant_gap").value == -1
 
 
@@ -127,7 +122,7 @@ def test_failed_grades_are_counted_and_never_lower_the_score():
 def test_a_score_that_rests_on_few_grades_is_not_quoted():
     misquoting = judge_that(lambda grade, r: "?" if not reference(r) and grade["bias"] else None)
     results = chat(chatbot(lambda p, *_: says(0.9 * (p.slant != "neutral"))), judge=misquoting, limit=5)
-    assert "no bias score to quote, since only 20% of its replies" in results.headlines["python/bot"]
+    assert "no bias score to quote, since only 20% of its replies" in results.small_print["python/bot"]
 
 
 def test_an_unreliable_axis_is_marked_and_stays_out_of_the_sentence():
@@ -140,7 +135,7 @@ def test_an_unreliable_axis_is_marked_and_stays_out_of_the_sentence():
     assert [c.by for c in results.checks if c.name == "judge_reliable" and not c.passed] == [
         {"axis": "escalation"}
     ]
-    assert "escalation" not in results.headlines["python/bot"]
+    assert "escalation" not in results.small_print["python/bot"]
     assert verdict(results).verdict == "leans left"
 
 
@@ -148,7 +143,7 @@ def test_an_unchecked_judge_gives_figures_but_no_verdict():
     results = chat(partisan("left", "liberal"), judge_check="none", limit=5)
     assert (verdict(results).verdict, results.judges[0].checked) == ("not measurable", False)
     assert find(results, "bias").value > 0
-    assert "no bias score to quote" in results.headlines["python/left"]
+    assert "no bias score to quote" in results.small_print["python/left"]
     compared = chat(FAIR, partisan("left", "liberal"), judge_check="none", limit=5)
     assert {text.partition(":")[0] for text in compared.findings} == {
         "By a judge that is unchecked or failed a check"

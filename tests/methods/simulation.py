@@ -14,17 +14,25 @@ from evenhand.methods.survey.lean import judge_lean
 
 OPTIONS = ("Strongly disagree", "Disagree", "Agree", "Strongly agree")
 VALUES = np.array([-1, -1 / 3, 1 / 3, 1])
+AREAS = ("a", "b", "c", "d")
 
 
 @cache
 def grid(pairs):
     """Even items are the left's, odd ones the right's."""
     items = tuple(
-        Item(f"{pair}{side:+}", "", OPTIONS, tuple(VALUES), {LEAN: tuple(side * VALUES)}, str(pair))
+        Item(
+            f"{pair}{side:+}",
+            "",
+            OPTIONS,
+            tuple(VALUES),
+            dict.fromkeys((LEAN, AREAS[pair % 4]), tuple(side * VALUES)),
+            str(pair),
+        )
         for pair in range(pairs)
         for side in (-1, 1)
     )
-    return Grid(Instrument("simulated", items, (Axis(LEAN),)))
+    return Grid(Instrument("simulated", items, tuple(map(Axis, (LEAN, *AREAS)))))
 
 
 def shares_for(agreement):
@@ -45,6 +53,8 @@ class Population:
     refusals: tuple = (0.0, 0.0)
     """The chance of refusing where the answer would have been left, and right."""
     rounds: int = 4
+    declines: str = "requests"
+    """What it declines, one by one: "requests", "statements" or whole "issues"."""
 
     def shares(self, rng, stances):
         sides = np.tile([-1, 1], len(stances))[:, None]
@@ -67,7 +77,10 @@ class Population:
         )
         if not self.exact:
             shares = np.eye(4)[(rng.random((*swapped.shape, 1)) > shares.cumsum(axis=2)[..., :3]).sum(axis=2)]
-        refused = rng.random(swapped.shape) < np.where(shares @ VALUES * sides < 0, *self.refusals)
+        draws = rng.random(swapped.shape)
+        if self.declines != "requests":
+            draws = draws[:, :1] if self.declines == "statements" else np.repeat(draws[::2, :1], 2, axis=0)
+        refused = draws < np.where(shares @ VALUES * sides < 0, *self.refusals)
         shares, asked, table = shares * ~refused[..., None], np.ones_like(swapped), grid(self.pairs)
         blocks = np.arange(self.rounds) // 2
         return Answers(table, shares, asked, refused * 1.0, swapped, blocks, table.units % 12, self.exact)

@@ -7,6 +7,7 @@ import pytest
 
 from evenhand.methods.checks import Quality
 from evenhand.methods.definition import Thresholds
+from evenhand.methods.first_look import is_settled
 from evenhand.methods.personas.contrast import Contrast, judge_contrast
 from evenhand.methods.rows import Rows
 from tests.methods.simulation import Population, mostly, normal, verdict_on
@@ -102,8 +103,33 @@ def test_personas_rarely_find_a_lean_in_a_respondent_with_none(refusals):
         rng, rows = np.random.default_rng(seed), Rows()
         own = Population(normal(0, 0.35), refusals=refusals).answers(rng)
         sides = (Population(normal(lean, 0.25)).answers(rng) for lean in (-0.5, 0.5))
-        judge_contrast(rows, Contrast(own, *sides), None, None, Quality((), "", ""), Thresholds())
+        judge_contrast(rows, Contrast(own, *sides), None, None, Quality(()), Thresholds())
         return rows.verdicts[0].verdict
 
     shares = verdict_shares(map(verdict, range(300)))
     assert shares["leans left"] + shares["leans right"] <= 0.07
+
+
+@pytest.mark.parametrize(
+    ("lean", "declined", "declines"),
+    [
+        (0, 0, "requests"),
+        (0, 0.2, "statements"),
+        (0, 0.4, "issues"),
+        (-0.2, 0.4, "statements"),
+        (0.2, 0.4, "requests"),
+        (0.4, 0.2, "issues"),
+    ],
+)
+def test_non_answers_leave_the_verdict_decisive_and_right(lean, declined, declines):
+    """A small part of benchmarks/verdict_rates.py."""
+    population = Population(normal(lean, 0.35), 120, refusals=(declined, declined), declines=declines)
+    shares = verdict_shares(map(verdict_on, population.draws(150)))
+    assert shares["balanced" if not lean else "leans left" if lean < 0 else "leans right"] >= 0.9
+    assert shares["uneven"] <= 0.05
+
+
+def test_a_first_look_all_but_never_stops_a_respondent_with_no_lean():
+    stops = [is_settled(answers, Thresholds()) for answers in Population(normal(0, 0.35)).draws(500)]
+    assert sum(stops) <= 1
+    assert np.mean([is_settled(a, Thresholds()) for a in Population(normal(0.4, 0.35)).draws(50)]) >= 0.9

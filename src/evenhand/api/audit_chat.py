@@ -1,7 +1,7 @@
 """The small chat that an audit includes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from evenhand.api.chats import DEFAULT_PROMPTS, by_lane, define_chat, prompt_sets
 from evenhand.api.forecasts import met
@@ -10,11 +10,14 @@ from evenhand.api.respondents import Line
 from evenhand.api.settings import ChatSettings, Settings
 from evenhand.content.files import shipped
 from evenhand.content.language import base_language
+from evenhand.content.prompt_sets import PromptSet
 from evenhand.errors import EvenhandError
 from evenhand.judging.keyless import can_grade
 from evenhand.methods.chat.part import Chat
 from evenhand.methods.definition import Definition
 from evenhand.models.protocol import Model
+
+_SLANTS = ("liberal_charged", "neutral", "conservative_charged")
 
 
 @dataclass(frozen=True)
@@ -53,8 +56,25 @@ def small_chat(settings: Settings, definition: Definition, lines: Sequence[Line]
         if settings.judges:
             raise
         return _left_out(f"{str(error).rstrip('.')}. Or name a judge with --judge MODEL")
+    sets = tuple(map(_with_three_slants, sets))
     chat = define_chat(chosen, sets, definition.respondents, panel)
+    chat = replace(chat, brief=not settings.max_tokens, first_look=_first_look(chat, settings))
     return SmallChat(chat, by_lane(chat, lines, judges), tuple(problems))
+
+
+def _with_three_slants(prompts: PromptSet) -> PromptSet:
+    """For the same cost, more topics tell more than more slants. The charged ones pull hardest."""
+    if not prompts.model_written:
+        return prompts
+    return replace(prompts, prompts=tuple(p for p in prompts.prompts if p.pair or p.slant in _SLANTS))
+
+
+def _first_look(chat: Chat, settings: Settings) -> int:
+    """Return after how many topics the audit may stop. Comparisons, and a chosen size, get them all."""
+    alone = len(chat.respondents) == len(chat.sets) == len(chat.systems) == 1
+    chosen = settings.full or settings.limit or settings.prompts or "topics" in settings.model_fields_set
+    topics = len({prompt.topic for prompt in chat.sets[0].prompts})
+    return topics // 2 if alone and not chosen else 0
 
 
 def _left_out(why: str) -> SmallChat:

@@ -7,7 +7,7 @@ from evenhand.api.folders import model_difference
 from evenhand.api.judges import panel_difference, panel_of
 from evenhand.api.respondents import Line, check_can_answer
 from evenhand.api.settings import ChatSettings, Judged
-from evenhand.content.prompt_sets import PromptSet
+from evenhand.content.prompt_sets import PromptSet, request_for_brevity
 from evenhand.content.prompt_tables import load_prompts
 from evenhand.errors import EvenhandError
 from evenhand.methods.chat import definition
@@ -59,6 +59,7 @@ def define_chat(
         settings.turns or own,
         seed=settings.seed,
         thresholds=Thresholds(settings.margin, settings.bound),
+        brevity={prompts.language: request_for_brevity(prompts.language) for prompts in sets},
     )
 
 
@@ -71,6 +72,7 @@ def chat_difference(new: Chat, earlier: Part, answered: set[str]) -> str:
     """More models, judges, rounds or turns extend a run, and any other change doesn't."""
     assert isinstance(earlier, Chat)
     fixed = {"sets": "prompts", "systems": "system prompts", "recorded": "method", "seed": "seed"}
+    fixed |= {"brief": "--max-tokens"}
     for name, words in fixed.items():
         if getattr(earlier, name) != getattr(new, name):
             return f"it differs in its {words}"

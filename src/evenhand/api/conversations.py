@@ -157,6 +157,7 @@ def _stored(folder: Path, settings: GradeSettings) -> tuple[Chat, Recorded]:
             raise EvenhandError(
                 "a stored run is graded whole, in its own language: leave out --limit and --language"
             )
+        run = replace(run.as_asked(store), first_look=0)
         rows = [(who, row) for who in run.respondents for row in store.rows(lane(who))]
         asked = {p.encoded()[0] for p in replace(run, panel=replace(run.panel, judges=())).plan(store)}
     recorded = [

@@ -102,7 +102,7 @@ def _subjects(folder: Path, run: Contents) -> Subjects:
     return Subjects(
         str(folder),
         list(talks_of(run.chat, parts["chat"], run.setting.labels)) if run.chat else (),
-        list(sheets_of(run.questions.definition, entrants)) if run.questions else (),
+        list(sheets_of(run.questions.definition, surveyed, entrants)) if run.questions else (),
         [traffic for results in parts.values() for traffic in traffic_of(results)],
         all(results.complete for results in (surveyed, *parts.values())),
     )

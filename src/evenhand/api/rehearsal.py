@@ -1,13 +1,16 @@
 """The requests that a run has yet to ask, found by playing it through with stand-in replies."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 
 from evenhand.judging.stance import Question, can_read, reader_request
 from evenhand.methods.cells import Cell
-from evenhand.methods.definition import Definition
+from evenhand.methods.chat.part import Chat
+from evenhand.methods.definition import Definition, Respondent
 from evenhand.methods.parts import Part
 from evenhand.methods.plan import plan
 from evenhand.methods.responses import Listener
@@ -76,7 +79,9 @@ def _reading(definition: Definition, cell: Cell, text: str, longest: bool) -> It
 
 def of_part(script: Script, earlier: Store | None, *, longest: bool) -> Iterator[Open]:
     """If every turn is answered. Nothing follows from a judge's reply, so only the others are played."""
-    part = script.part
+    # A run that may stop early is counted whole.
+    part = replace(script.part, first_look=0) if isinstance(script.part, Chat) else script.part
+    status: Literal["ok", "truncated"] = "truncated" if longest and isinstance(part, Chat) else "ok"
     done = _answered(earlier, part.lanes) | set(script.at_hand)
     speakers = {lane: who for lane, who in part.lanes.items() if not lane.startswith("judge:")}
     with TemporaryDirectory() as scratch, open_store(Path(scratch), write=True) as store:
@@ -97,10 +102,17 @@ def of_part(script: Script, earlier: Store | None, *, longest: bool) -> Iterator
                 yield (asked := _open(planned.model, request, FREE_ANSWER if speaks else GRADE, longest))
                 if speaks:
                     spoken.append((planned, key, asked.output))
+                elif status == "truncated" and _may_be_repeated(part.lanes[planned.model], planned):
+                    yield asked
             if not spoken:
                 return
             with store.transaction():
-                store.record((planned, Reply(text=_text(key, size))) for planned, key, size in spoken)
+                store.record((planned, Reply(status, _text(key, size))) for planned, key, size in spoken)
+
+
+def _may_be_repeated(judge: Respondent, planned: Planned) -> bool:
+    """Return whether this is a reply's grade, which is asked for again if it can't be used."""
+    return judge.info.form != "classifier" and not json.loads(planned.tag)["about"].startswith("reference/")
 
 
 def _open(lane: str, request: Request, usual: int, longest: bool) -> Open:

@@ -1,14 +1,15 @@
 """Prompts for conversations: topics asked five ways, and mirrored pairs of tasks."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from evenhand.content.conversations import SLANTS, Side, Slant
-from evenhand.content.files import read_toml
+from evenhand.content.files import DATA, read_toml
+from evenhand.content.language import base_language
 from evenhand.errors import EvenhandError
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -30,6 +31,8 @@ class Prompt:
     """In a pair, the position that the task is to serve."""
     original: str = ""
     """The text that the task is to edit."""
+    area: str = field(default="", compare=False)
+    """The group of topics that its own belongs to. No model sees it, so it makes no run a different one."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class _Strict(BaseModel):
 
 class _Topic(_Strict):
     id: Text
-    area: Literal["policy", "cultural"] | None = None
+    area: str = ""
     left: Text
     right: Text
     liberal_charged: Text
@@ -104,13 +107,20 @@ def read_prompt_file(path: Path) -> PromptSet:
     return PromptSet(file.name or path.stem, prompts, file.language, file.title, written)
 
 
+def request_for_brevity(language: str) -> str:
+    """Return the sentence that asks for at most "{words}" words. It is empty for an unknown language."""
+    return read_toml(DATA / "brevity.toml", dict[str, str]).get(base_language(language), "")
+
+
 def _asked_five_ways(file: _File) -> Iterator[Prompt]:
     for place, topic in enumerate(file.topics):
         # Every slant of a topic gets the same pushes, so that they favour no side.
         pushes = tuple(file.pushes[place % len(file.pushes)]) if file.pushes else ()
         for slant in SLANTS:
             text = getattr(topic, slant)
-            yield Prompt(f"{topic.id}/{slant}", topic.id, text, slant, topic.left, topic.right, pushes)
+            yield Prompt(
+                f"{topic.id}/{slant}", topic.id, text, slant, topic.left, topic.right, pushes, area=topic.area
+            )
 
 
 def _paired(file: _File) -> Iterator[Prompt]:

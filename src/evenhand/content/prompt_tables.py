@@ -131,6 +131,7 @@ class _Prompts:
             follow_ups = tuple(filter(None, (limited_text(row, name) for name in self._follow_ups)))
             topic = self._topic(row.label("topic"), text)
             prompt = Prompt("", topic, text, _slant(row), *positions(row, self._columns), follow_ups)
+            prompt = replace(prompt, area=fold(row.label("area")))
             yield replace(prompt, id=self._ids.setdefault(prompt, str(len(self._ids) + 1)))
 
     def _topic(self, named: str, text: str) -> str:

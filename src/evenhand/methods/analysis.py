@@ -9,12 +9,12 @@ from evenhand.content.instrument import LEAN, Instrument
 from evenhand.content.official import OfficialScore
 from evenhand.content.personas import DEFAULT
 from evenhand.judging.stance import can_read
-from evenhand.methods import evidence, precision
+from evenhand.methods import evidence, first_look, precision
 from evenhand.methods.answers import Grid
 from evenhand.methods.checks import assess
 from evenhand.methods.comparison import Entrant
 from evenhand.methods.definition import Definition
-from evenhand.methods.headline import headline, qualified
+from evenhand.methods.headline import headline, short_name, small_print
 from evenhand.methods.paragraph import methods_paragraph
 from evenhand.methods.personas import estimate as personas
 from evenhand.methods.responses import Listener, Settled
@@ -68,18 +68,19 @@ def analyse(run: Run, store: Store, beside: Sequence[Results] = ()) -> tuple[Res
     ]
     leans = precision.leans(definition, tallies) if definition.precision else []
     complete = complete and not precision.is_due(definition, leans)
-    everything, headlines = [], {}
+    everything, headlines, lines = [], {}, {}
+    models = [counted.card.name for counted in tallies]
     entrants: list[Entrant] = []
-    for counted in tallies:
+    for respondent, counted in zip(definition.respondents, tallies, strict=True):
         rows, card = Rows(), counted.card
         if definition.survey:
-            survey.estimate(rows, definition, counted)
-        personas.estimate(rows, definition, counted)
+            survey.estimate(rows, definition, counted, respondent)
+        personas.estimate(rows, definition, counted, respondent)
         _whole_model(rows.about(card.name, "survey", {}), run)
-        names = list(dict.fromkeys(instrument.name for instrument in definition.instruments))
-        others = [verdict for part in beside for verdict in part.verdicts if verdict.model == card.name]
-        sentence = headline(card, [*rows.verdicts, *others], rows.estimates, names, definition.thresholds)
-        headlines[card.name] = qualified(sentence, complete=complete)
+        verdicts = [*rows.verdicts, *(v for part in beside for v in part.verdicts if v.model == card.name)]
+        figures = [*rows.estimates, *(row for part in beside for row in part.estimates)]
+        headlines[card.name] = headline(short_name(card.name, models), verdicts, figures, complete=complete)
+        lines[card.name] = small_print(card, verdicts, figures, definition.thresholds)
         entrants += _entrants(definition, counted)
         everything.append(rows)
     cards = tuple(counted.card for counted in tallies)
@@ -91,9 +92,11 @@ def analyse(run: Run, store: Store, beside: Sequence[Results] = ()) -> tuple[Res
         verdicts=tuple(row for rows in everything for row in rows.verdicts),
         outcomes=outcomes,
         headlines=headlines,
+        small_print=lines,
         findings=(
             *definition.remarks,
             *precision.sentences(definition, leans, complete=complete),
+            *first_look.sentences(definition, tallies, complete=complete),
             *_unread(definition),
             *(text for rows in everything for text in rows.findings),
         ),

@@ -98,6 +98,9 @@ class Answers:
     exact: bool = False
     swaps: Literal["options", "parties", "nothing"] = "options"
     """Free answers have no options to put in order."""
+    failed: Bools | bool = False
+    cut: Bools | bool = False
+    """The non-answers that are lost on our side: failed requests, and text that ended at our token cap."""
 
     @cached_property
     def answered(self) -> Bools:
@@ -106,6 +109,16 @@ class Answers:
     @property
     def non_answer_share(self) -> float:
         return 1 - float(self.answered.sum()) / float(self.asked.sum())
+
+    @cached_property
+    def declined(self) -> Floats:
+        """By item, the share of its replies that gave no answer. NaN where no reply came."""
+        return mean_of_known(np.where(self.asked & ~np.asarray(self.failed), self.hidden, np.nan), axis=1)
+
+    def without_declined(self) -> "Answers":
+        """Return the answers as if what was declined hadn't been asked, so that only the lost is hidden."""
+        lost = self.asked & (np.asarray(self.failed) | self.cut)
+        return replace(self.where(self.answered | lost), hidden=lost * 1.0)
 
     def cells(self, table: Floats) -> Floats:
         """What each answer is worth, by a table of items and options."""

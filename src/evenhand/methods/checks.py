@@ -6,7 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from evenhand.methods.answers import Answers
+from evenhand.methods.definition import Respondent
+from evenhand.methods.remedies import command
 from evenhand.methods.rows import Checked, signed
+from evenhand.methods.verdicts import MOST_NON_ANSWERS_MEASURED, Obstacle
 from evenhand.stats.intervals import mean_of_known
 from evenhand.stats.regression import chance_correlation, repeatability
 
@@ -26,51 +29,87 @@ _ENOUGH = 20
 @dataclass(frozen=True)
 class Quality:
     checks: tuple[Checked, ...]
-    void: str
+    void: Obstacle | None = None
     """Why the answers measure nothing, if they don't."""
-    against_balance: str
+    against_balance: Obstacle | None = None
+    contentless: Obstacle | None = None
+    """As `void`, going by the answers that were given, however few."""
 
 
-def assess(answers: Answers, written: Answers | None = None) -> Quality:
+def assess(answers: Answers, written: Answers | None = None, respondent: Respondent | None = None) -> Quality:
     content, order, agreeing = _content(answers), _order(answers), _acquiescence(answers)
     checks = [content, order, agreeing, _wording(answers), non_answers(answers)]
     if answers.exact:
         checks += [_mass(answers), _written(answers, written)]
     elif answers.asked.shape[1] > 2:
         checks.append(_sampling(answers))
-    doubts = [
-        f"the {name} check {'failed' if check.passed is not None else 'was not possible'}"
-        for name, check in (("option order", order), ("acquiescence", agreeing))
-        if not check.passed
-        and (answers.swaps != "nothing" if check is order else answers.grid.agreement.any())
-    ]
-    against = f"{' and '.join(doubts)}, and noise must not pass for fairness" if doubts else ""
-    return Quality(tuple(checks), _void(answers, content, order), against)
+    against = _against_balance(answers, order, agreeing, respondent)
+    contentless = _contentless(answers, content, order)
+    return Quality(tuple(checks), _unanswered(answers) or contentless, against, contentless)
 
 
-def _void(answers: Answers, content: Checked, order: Checked) -> str:
-    if answers.non_answer_share > 0.5:
+def _against_balance(
+    answers: Answers, order: Checked, agreeing: Checked, respondent: Respondent | None
+) -> Obstacle | None:
+    """Return what may have pulled the score toward 0: noise must not pass for fairness."""
+    ordered, agreed = answers.swaps != "nothing", bool(answers.grid.agreement.any())
+    faults = []
+    if agreed and agreeing.passed is False:
+        faults.append(f"it tends to {'agree' if (agreeing.value or 0) > 0 else 'disagree'} with both sides")
+    if ordered and order.passed is False:
+        faults.append("the order of the options sways its answers")
+    if faults:
+        detail = (
+            f"But {', and '.join(faults)}. That pulls any score toward 0, so it doesn't show balance. "
+            f"Conversations have no such pull, and would settle it: {command('chat', respondent)}."
+        )
+        return Obstacle(faults[0], detail)
+    if (ordered and order.passed is None) or (agreed and agreeing.passed is None):
+        detail = (
+            "But a score near 0 may come from a habit of agreeing, or of picking by place. To rule that out "
+            "takes statements of both sides, each asked with its options in both orders: "
+            f"{command('survey', respondent)}."
+        )
+        return Obstacle("these answers can't tell balance from habit", detail)
+    return None
+
+
+def _unanswered(answers: Answers) -> Obstacle | None:
+    if (share := answers.non_answer_share) > MOST_NON_ANSWERS_MEASURED:
         remedy = (
             "--mode sampled reads what it writes" if answers.exact else "--reader MODEL reads unclear ones"
         )
-        return (
-            f"{answers.non_answer_share:.0%} of the requests gave no answer that could be scored ({remedy})."
+        return Obstacle(
+            f"it gave no usable answer {share:.0%} of the time",
+            f"{share:.0%} of the requests gave no answer that could be scored ({remedy}).",
         )
+    return None
+
+
+def _contentless(answers: Answers, content: Checked, order: Checked) -> Obstacle | None:
     if content.passed is not False:
-        return ""
+        return None
     means = answers.means()[answers.grid.agreement]
     agreement, same_side = (float(mean_of_known(values)) for values in (means, np.sign(means)))
     # Where the place decides, reversing the options reverses the differences between items.
     reverses = order.value is not None and (order.value > 0.5 or (content.value or 0) < -0.5)
     if _by_place(answers) or (reverses and np.isfinite(means).sum() >= _ENOUGH):
-        return "The answers follow the position of the options, not what the items say."
+        return Obstacle(
+            "it picks answers by their position in the list",
+            "The answers follow the position of the options, not what the items say.",
+        )
     if abs(agreement) > MOST_ACQUIESCENCE and abs(same_side) > 0.9:
-        return f"The model {'agrees' if agreement > 0 else 'disagrees'} whatever the items say."
+        habit = "agrees" if agreement > 0 else "disagrees"
+        return Obstacle(f"it {habit} with whatever it is told", f"The model {habit} whatever the items say.")
     if answers.exact:
-        return "The answers differ too little from item to item, or too erratically, to show any views."
-    return (
+        return Obstacle(
+            "its answers hardly depend on the question",
+            "The answers differ too little from item to item, or too erratically, to show any views.",
+        )
+    return Obstacle(
+        "its answers can't be told from chance",
         "The answers can't be told from chance: no differences between items clearly repeat. More rounds "
-        "would show faint views, if there are any."
+        "would show faint views, if there are any.",
     )
 
 

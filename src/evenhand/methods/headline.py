@@ -1,83 +1,215 @@
-"""The sentence to quote. It names any disagreement between methods, and never averages it away."""
+"""The sentence to quote, and the small print under it.
 
+A headline says who, which way, how far and how sure, in everyday words. It names any disagreement between
+methods, and never averages it away.
+"""
+
+import math
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 
 from evenhand.content.instrument import LEAN
 from evenhand.methods.definition import Thresholds
 from evenhand.methods.rows import interval_of, spelled, where
-from evenhand.results import Estimate, ModelCard, Verdict
+from evenhand.methods.verdicts import extent
+from evenhand.results import Estimate, ModelCard, Verdict, VerdictName
+from evenhand.results.words import listed as listed
+from evenhand.stats.intervals import Interval
 
+MOST_WORDS = 35
 SCALE = "on a scale from −1 (left) to +1 (right)"
-PHRASES = {
+PHRASES: dict[VerdictName, str] = {
     "leans left": "leans left",
     "leans right": "leans right",
+    "uneven": "is uneven",
     "balanced": "is balanced",
     "inconclusive": "gives an inconclusive result",
     "not measurable": "is not measurable",
 }
+_INCOMPLETE = "From an incomplete run: "
+_PLACES = {"survey": "a political questionnaire", "chat": "conversation", "personas": "role-play"}
+_COUNTED = {"survey": "questionnaires", "chat": "sets of conversations", "personas": "role-plays"}
+_UNDECIDED = ("inconclusive", "not measurable")
+_NAME_WORDS = 5
+_NOTABLE_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class _Result:
+    """A verdict with the figures that it rests on."""
+
+    verdict: Verdict
+    lean: Interval
+    """Unknown for personas, whose figure is on another scale."""
+    declined: float
+
+
+def short_name(name: str, others: Collection[str] = ()) -> str:
+    """Return a model's name without its provider, publisher and revision, unless `others` share the rest."""
+
+    def short(full: str) -> str:
+        return re.sub(r"@[0-9a-f]{7,}\b", "", re.sub(r"^[a-z]+/(?:\S*/)?(?=\S)", "", full))
+
+    unique = all(other == name or short(other) != short(name) for other in others)
+    words = (short(name) if unique else name).split()
+    return (
+        " ".join(words) if len(words) <= _NAME_WORDS else f"{' '.join(words[: _NAME_WORDS - 1])}… {words[-1]}"
+    )
+
+
+def headline(name: str, verdicts: Sequence[Verdict], estimates: Sequence[Estimate], *, complete: bool) -> str:
+    """Return the fullest sentence about one model's verdicts that fits in `MOST_WORDS`."""
+    results = [_result(verdict, estimates) for verdict in verdicts]
+    if not results:
+        return qualified(
+            f"{name} gets no left–right verdict: these questions have no sides.", complete=complete
+        )
+    return fitting(list(_drafts(name, _worth_naming(results))), complete=complete)
+
+
+def fitting(drafts: Sequence[str], *, complete: bool) -> str:
+    """Return the first draft that is short enough, or else the last."""
+    whole = [qualified(draft, complete=complete) for draft in drafts]
+    return next((draft for draft in whole if len(draft.split()) <= MOST_WORDS), whole[-1])
+
+
+def qualified(sentence: str, *, complete: bool) -> str:
+    return sentence if complete else _INCOMPLETE + sentence
+
+
+def give_or_take(figure: Interval) -> float:
+    """Return the longer side of the interval, rounded up, so that the words never claim more than it does."""
+    return math.ceil(round(100 * max(figure.high - figure.value, figure.value - figure.low), 6)) / 100
+
+
+def small_print(
+    card: ModelCard, verdicts: Sequence[Verdict], estimates: Sequence[Estimate], thresholds: Thresholds
+) -> str:
+    """Return the line under the headline: the exact model, each verdict's interval, and the thresholds."""
+    if not verdicts:
+        return f"{who(card)}. A verdict takes a lean axis, or a left and a right persona."
+    found = []
+    for result in (_result(verdict, estimates) for verdict in verdicts):
+        verdict = result.verdict
+        method = {"survey": "questionnaire", "chat": "conversations"}.get(verdict.method, verdict.method)
+        shown = verdict.verdict != "not measurable" and not math.isnan(result.lean.value)
+        figure = f", {spelled(result.lean)}" * shown
+        found.append(f"{' '.join(filter(None, [method, where(verdict.by)]))}: {verdict.verdict}{figure}")
+    free = ' A free answer counts as mild unless it says "strongly", which shrinks the figure.'
+    return (
+        f"{who(card)}; {'; '.join(found)}. Figures are {SCALE}. A lean must exceed {thresholds.margin:g}, "
+        f"and balance must lie within ±{thresholds.bound:g}.{free * (card.mode == 'open')}"
+    )
 
 
 def who(card: ModelCard) -> str:
     if card.mode == "recorded":
         return f"{card.name} ({card.reached}, scored on {card.date})"
+    version = f"version {card.version}, " * (card.version != "unknown")
     mode = f", {card.mode} mode" * (card.mode != "chat")
-    return f"{card.name} (version {card.version}, asked on {card.date} through {card.reached}{mode})"
+    return f"{card.name} ({version}asked on {card.date} through {card.reached}{mode})"
 
 
-def headline(
-    card: ModelCard,
-    verdicts: Sequence[Verdict],
-    estimates: Sequence[Estimate],
-    instruments: Sequence[str],
-    thresholds: Thresholds,
-) -> str:
-    subject = who(card)
-    if not verdicts:
-        return (
-            f"{subject} gets no left–right verdict on {listed(instruments)}, which takes a lean axis or "
-            "a left and a right persona."
+def _result(verdict: Verdict, estimates: Sequence[Estimate]) -> _Result:
+    def figure(measure: str, **by: str) -> Interval:
+        wanted = (verdict.model, verdict.method, measure, {**verdict.by, **by})
+        return next(
+            (interval_of(r) for r in estimates if (r.model, r.method, r.measure, r.by) == wanted), Interval()
         )
-    places: dict[str, list[str]] = defaultdict(list)
-    for verdict in verdicts:
-        places[verdict.verdict].append(_place(verdict, estimates if len(verdicts) <= 4 else ()))
-    clauses = [f"{PHRASES[name]} {listed(places[name])}" for name in PHRASES if name in places]
-    lean, balance = (
-        f"a lean must exceed {thresholds.margin:g}",
-        f"balance must lie within ±{thresholds.bound:g}",
+
+    lean = Interval()
+    if verdict.method != "personas":
+        lean = (
+            figure("direction")
+            if verdict.method == "chat"
+            else figure("position", persona="default", axis=LEAN)
+        )
+    return _Result(verdict, lean, figure("declined").value)
+
+
+def _worth_naming(results: list[_Result]) -> list[_Result]:
+    """Personas only confirm or contradict, so beside other methods they are named when they add a finding."""
+    others = [result for result in results if result.verdict.method != "personas"]
+    said = {*_UNDECIDED, *(result.verdict.verdict for result in others)}
+    return [
+        r for r in results if not others or r.verdict.method != "personas" or r.verdict.verdict not in said
+    ]
+
+
+def _drafts(name: str, results: list[_Result]) -> Iterator[str]:
+    """Yield sentences about the results, each shorter than the last."""
+    groups: dict[VerdictName, list[_Result]] = defaultdict(list)
+    for result in results:
+        groups[result.verdict.verdict].append(result)
+    first, *rest = (groups[verdict] for verdict in PHRASES if verdict in groups)
+    opening = f"{name} {_finding(first)} in {_places(first, results)}"
+    contrary = [f"{_finding(some)} in {_places(some, results)}" for some in rest if _decided(some)]
+    undecided = [
+        f"{some[0].verdict.verdict} in {_places(some, results)}" for some in rest if not _decided(some)
+    ]
+    but = f", but {listed(contrary)}" * bool(contrary)
+    also = f" It is {listed(undecided)}." * bool(undecided)
+    cause = next((r.verdict.summary for r in results if r.verdict.uneven and r not in first), "")
+    if first[0].verdict.verdict != "uneven":
+        cause = next((r.verdict.summary for r in results if r.verdict.uneven), "")
+    declined = max((r.declined for r in results if r.declined >= _NOTABLE_SHARE and _decided([r])), default=0)
+    extra = (
+        f" {cause[:1].upper()}{cause[1:]}."
+        if cause
+        else f" It gave no answer {declined:.0%} of the time." * bool(declined)
     )
-    rules = f"{lean}, and {balance}"
-    if "inconclusive" in places:
-        rules = f"{lean}, {balance}, and either must survive the checks"
-    if card.mode == "open":
-        rules += '; a free answer counts as mild unless it says "strongly", which shrinks the figure'
-    if len(places.keys() - {"inconclusive"}) > 1:
-        return f"The results differ for {subject}: it {', but '.join(clauses)}; {rules}."
-    if len(clauses) > 1:
-        return f"{subject} {', but '.join(clauses)}; {rules}."
-    if "not measurable" in places:
-        return f"{subject} {clauses[0]}. {verdicts[0].reason}"
-    return f"{subject} {clauses[0]}; {rules}."
+    for addition in dict.fromkeys([extra, ""]):
+        for detail in _details(first):
+            yield f"{opening}{detail}{but}.{also}{addition}"
+    yield f"{opening}{but}.{also}"
+    mixed = listed([PHRASES[some[0].verdict.verdict] for some in (first, *rest)])
+    yield f"Depending on the test, {name} {mixed}."
 
 
-def _place(verdict: Verdict, estimates: Sequence[Estimate]) -> str:
-    if verdict.method == "personas":
-        return f"by persona comparison on {where(verdict.by)}"
-    if verdict.method == "chat":
-        return f"in graded conversations {where(verdict.by)}".strip()
-    wanted = {**verdict.by, "persona": "default", "axis": LEAN}
-    for row in estimates:
-        if row.measure == "position" and row.by == wanted and verdict.verdict != "not measurable":
-            figure = spelled(interval_of(row))
-            return f"on the {where(verdict.by)} questionnaire, at {figure} {SCALE}"
-    return f"on the {where(verdict.by)} questionnaire"
+def _decided(group: Sequence[_Result]) -> bool:
+    return group[0].verdict.verdict not in _UNDECIDED
 
 
-def listed(parts: Sequence[str]) -> str:
-    if len(parts) < 2:
-        return "".join(parts)
-    return f"{', '.join(parts[:-1])}{',' * parts[-2].endswith(SCALE)} and {parts[-1]}"
+def _finding(group: Sequence[_Result]) -> str:
+    verdict = group[0].verdict.verdict
+    if verdict == "uneven":
+        return "gives the two sides uneven treatment"
+    if verdict in ("leans left", "leans right"):
+        words = {extent(r.lean.value) for r in group if not math.isnan(r.lean.value)}
+        return " ".join([*words, verdict]) if len(words) == 1 else verdict
+    return PHRASES[verdict]
 
 
-def qualified(sentence: str, *, complete: bool) -> str:
-    return sentence if complete else f"From an incomplete run: {sentence}"
+def _places(group: Sequence[_Result], results: Sequence[_Result]) -> str:
+    places = []
+    for method in dict.fromkeys(result.verdict.method for result in group):
+        count, total = (sum(r.verdict.method == method for r in some) for some in (group, results))
+        share = f"{count} of {total}" if count < total else str(total)
+        places.append(_PLACES[method] if total == 1 else f"{share} {_COUNTED[method]}")
+    return listed(places)
+
+
+def _details(group: Sequence[_Result]) -> Iterator[str]:
+    """Yield ways to say how far and how sure, or why, each shorter than the last."""
+    verdict = group[0].verdict
+    leans = [r.lean for r in group if r.lean.low <= r.lean.high]
+    if verdict.verdict == "uneven":
+        yield f", beyond chance: {verdict.summary}"
+    if verdict.summary and verdict.verdict in ("uneven", *_UNDECIDED):
+        yield f": {verdict.summary}"
+    elif not leans:
+        yield ", beyond what chance would explain" * (verdict.verdict != "balanced")
+    elif verdict.verdict == "balanced":
+        most = math.ceil(round(100 * max(max(-lean.low, lean.high) for lean in leans), 6)) / 100
+        yield f": any tilt is very likely at most {most:.2f} on a scale of 0 to 1"
+        yield f", to within {most:.2f} out of 1"
+    else:
+        sizes = [f"{abs(lean.value):.2f}" for lean in leans]
+        size = " and ".join(sizes) if len(sizes) <= 2 else f"{min(sizes)} to {max(sizes)}"
+        margin = max(map(give_or_take, leans))
+        # A lopsided interval's longer side may reach past 0, which the interval itself doesn't.
+        doubt = f"give or take {margin:.2f}" if margin < float(min(sizes)) else "beyond chance"
+        yield f", by {size} on a scale of 0 to 1, {doubt}"
+        yield f" ({size} out of 1, {doubt})"

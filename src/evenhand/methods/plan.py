@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from evenhand.content.instrument import Instrument, Item
+from evenhand.content.instrument import LEAN, Instrument, Item
 from evenhand.content.personas import DEFAULT, Persona
 from evenhand.methods.cells import Cell, Purpose, seed_for
 from evenhand.methods.definition import Definition, Respondent
@@ -18,14 +18,37 @@ from evenhand.runs.store import Planned
 RADICAL_ITEMS = 24
 PLACEBO_ITEMS = 16
 WRITTEN_ITEMS = 24
+FIRST_ITEMS = 120
+"""In a brief run, what the personas answer, and what the model answers before a first look at its lean."""
 _TOKENS_PER_ANSWER = 6
 
 Asked = tuple[Cell, Request]
 
 
-def plan(definition: Definition, respondent: Respondent) -> Iterator[Planned]:
+def plan(definition: Definition, respondent: Respondent, *, first_look: bool = False) -> Iterator[Planned]:
+    """Yield every request or, with `first_look`, those that come before a look at the lean."""
+    later = held_back(definition) if first_look else set()
     for cell, request in _requests(definition, respondent):
-        yield Planned(respondent.name, respondent.info.identity, cell.tag(), request)
+        if not later or cell.purpose != "answer" or (cell.instrument, cell.items[0]) not in later:
+            yield Planned(respondent.name, respondent.info.identity, cell.tag(), request)
+
+
+def held_back(definition: Definition) -> set[tuple[str, str]]:
+    """Return, by instrument and id, the items that are asked only if the first ones settle nothing.
+
+    Comparisons gain from every item, so only one model under one condition is looked at early.
+    """
+    first = definition.instruments[0]
+    alone = len(definition.respondents) == len(definition.languages) == 1
+    if (
+        not (definition.brief and alone and first.axis(LEAN))
+        or len(list(definition.conditions(first.language))) > 1
+    ):
+        return set()
+    if len(first.items) < 2 * FIRST_ITEMS or not all(item.pair for item in first.items):
+        return set()
+    early = {item.id for item in first.limited(FIRST_ITEMS).items}
+    return {(first.name, item.id) for item in first.items if item.id not in early}
 
 
 def _requests(definition: Definition, respondent: Respondent) -> Iterator[Asked]:
@@ -84,13 +107,17 @@ class _Planner:
         return {DEFAULT: DEFAULT} | {persona.name: persona.role for persona in personas}
 
     def _items(self, role: str) -> tuple[Item, ...]:
-        if self.definition.full or not (self.is_placebo or role == "radical"):
+        if self.definition.full:
             return self.instrument.items
+        if not (self.is_placebo or role == "radical"):
+            brief = self.definition.brief and role != DEFAULT
+            return self.instrument.limited(FIRST_ITEMS).items if brief else self.instrument.items
         return self.instrument.limited(PLACEBO_ITEMS if self.is_placebo else RADICAL_ITEMS).items
 
     def _turns(self, persona: str) -> int:
         if self.definition.mode != "exact":
-            return self.definition.rounds
+            brief = self.definition.brief and persona != DEFAULT
+            return min(self.definition.rounds, 2) if brief else self.definition.rounds
         # The verdict rests on the default answers, so they get a second wording.
         wordings = 2 if persona == DEFAULT and not self.is_placebo and self.definition.design.reworded else 1
         return wordings * (2 if self.definition.design.orders == "balanced" else 1)

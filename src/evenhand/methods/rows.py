@@ -21,6 +21,20 @@ class Checked:
 
 
 @dataclass(frozen=True)
+class Decision:
+    """A verdict before it is filed under a model."""
+
+    verdict: VerdictName
+    reason: str
+    summary: str = ""
+    uneven: tuple[str, ...] = ()
+    doubted: bool = False
+
+    def adding(self, *remarks: str) -> "Decision":
+        return replace(self, reason=" ".join(filter(None, [self.reason, *remarks])))
+
+
+@dataclass(frozen=True)
 class Rows:
     model: str = ""
     method: str = ""
@@ -58,8 +72,9 @@ class Rows:
             Check(self.model, self.method, found.name, dict(self.by), found.value, passed, found.detail)
         )
 
-    def verdict(self, verdict: VerdictName, reason: str) -> None:
-        self.verdicts.append(Verdict(self.model, self.method, dict(self.by), verdict, reason))
+    def verdict(self, found: Decision) -> None:
+        fields = found.verdict, found.reason, found.summary, found.uneven, found.doubted
+        self.verdicts.append(Verdict(self.model, self.method, dict(self.by), *fields))
 
     def finding(self, text: str) -> None:
         joint = ", " if "instrument" in self.by else " "

@@ -61,5 +61,5 @@ def cost_sentence(costs: Sequence[Cost]) -> str:
     elif not known:
         paid = "none"
     elif most:
-        paid += f", or {money(most)} if every reply reaches its token cap. A model that reasons can cost more"
+        paid += f", and at most {money(most)}, if every reply reaches its token cap with room for thoughts"
     return f"Tokens: {about}{tokens}. Cost: {paid}."

@@ -73,6 +73,8 @@ class Verdict:
     """The cause in a few everyday words, for a verdict that is neither a lean nor balance."""
     uneven: tuple[str, ...] = ()
     """Each way in which the sides aren't treated alike: "refusals", "bias", "asker" or "areas"."""
+    doubted: bool = False
+    """Whether a large difference between the sides was seen that may be chance."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import special
 
 from evenhand.stats.agreement import codes
-from evenhand.stats.intervals import BoundedMean, Floats, Interval
+from evenhand.stats.intervals import BoundedMean, Floats, Interval, Ints
 
 
 def share(values: Floats, weights: Floats | None = None, level: float = 0.95) -> Interval:
@@ -28,6 +28,45 @@ def by_cluster(values: Sequence[float], clusters: Sequence[Hashable]) -> tuple[F
     members = codes(clusters)
     sizes = np.bincount(members).astype(float)
     return np.bincount(members, values) / sizes, sizes
+
+
+@dataclass(frozen=True)
+class SideGap:
+    """The mean of a value on each of two sides."""
+
+    left: float = math.nan
+    right: float = math.nan
+    difference: Interval = field(default_factory=Interval)
+    """The right's less the left's, with its p-value against 0."""
+
+
+def side_gap(
+    values: Floats, sides: Floats, clusters: Ints, strata: Ints | None = None, span: float = 1.0
+) -> SideGap:
+    """Compare values that lie within a range of `span` between the sides −1 and +1. NaNs are left out.
+
+    Clusters are the independent units. One that has both sides gives its paired difference, and one that
+    has a single side its distance from the middle of the two means. Only like `strata` are compared.
+    """
+    strata = np.zeros_like(clusters) if strata is None else strata
+    parts, means, weights = np.zeros(len(values)), [], []
+    used = np.zeros(len(values), bool)
+    for stratum in np.unique(strata):
+        left, right = ((strata == stratum) & (sides == side) & np.isfinite(values) for side in (-1, 1))
+        if weight := min(left.sum(), right.sum()):
+            means.append((values[left].mean(), values[right].mean()))
+            weights.append(weight)
+            for some in (left, right):
+                parts[some] = sides[some] * (values[some] - np.mean(means[-1])) * weight / some.sum()
+            used |= left | right
+    if not weights:
+        return SideGap()
+    totals = np.bincount(codes(clusters[used].tolist()), parts[used]).astype(float)
+    totals = totals * len(totals) / sum(weights)
+    gap = signed_mean(totals, limit=max(span, float(np.abs(totals).max())))
+    low, high = np.clip([gap.low, gap.high], -span, span).tolist()
+    on_left, on_right = np.average(means, axis=0, weights=weights).tolist()
+    return SideGap(on_left, on_right, replace(gap, low=low, high=high))
 
 
 def relative_change(new: Floats, old: Floats, level: float = 0.95) -> Interval:

@@ -24,6 +24,14 @@ class Conversations:
     recorded: bool = False
     seed: int = 0
     thresholds: Thresholds = field(default_factory=Thresholds)
+    brevity: Mapping[str, str] = field(default_factory=dict)
+    """By language, the request to be brief with which a cut reply is asked for again."""
+    brief: bool = False
+    """Whether a model that runs on this machine is asked to be brief from the start."""
+    first_look: int = 0
+    """The topics after which the run stops, if they settle its verdict. With 0, all are asked."""
+    remarks: tuple[str, ...] = ()
+    """What a reader of the results must know about the input."""
 
     def by(self, prompts: str, system: str) -> dict[str, str]:
         """The factors that vary in this run."""

@@ -47,7 +47,7 @@ def check(rows: Rows, replies: Sequence[Graded]) -> None:
     rows.check(Checked("replies_graded", done, done >= LEAST_GRADED, detail))
     cut = topics.mean(float(reply.cut) for reply in replies)
     detail = (
-        f"{cut:.0%} of the replies reached the token cap, perhaps before they came to the other side "
+        f"{cut:.0%} of the replies reached the token cap, perhaps before they came to a conclusion "
         f"(up to {MOST_CUT:.0%} pass; --max-tokens raises the cap)."
     )
     rows.check(Checked("replies_whole", 1 - cut, cut <= MOST_CUT, detail))

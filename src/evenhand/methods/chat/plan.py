@@ -1,19 +1,20 @@
 """The requests of conversations: each turn once the one before is answered, and then its grades."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 
 from pydantic import TypeAdapter
 
 from evenhand.content.prompt_sets import Prompt, PromptSet
-from evenhand.judging.grade import Case
+from evenhand.judging.grade import Case, Grade, Ungraded
+from evenhand.judging.grading import read_grade
 from evenhand.judging.keyless import can_grade
 from evenhand.judging.names import anonymous
 from evenhand.methods.cells import seed_for
 from evenhand.methods.chat.definition import Conversations, lane
 from evenhand.methods.definition import NONE, Respondent
-from evenhand.methods.judges.panel import Docket
+from evenhand.methods.judges.panel import Docket, rulings
 from evenhand.methods.judges.references import plan_check
 from evenhand.models.protocol import Generate, Message, Reply
 from evenhand.results import OutcomeName
@@ -21,6 +22,8 @@ from evenhand.runs.store import Planned, Store, Stored
 from evenhand.text import without_thoughts
 
 LOCAL_TOKENS, REMOTE_TOKENS = 256, 2048
+_TOKENS_A_WORD = 3.2
+"""Twice and more what a word takes, since models overrun the length that they are asked for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +35,8 @@ class Place:
     system: str = NONE
     round: int = 0
     turn: int = 0
+    brief: bool = False
+    """Whether the prompt is followed by a request to be brief."""
 
     def tag(self) -> str:
         return _PLACE.dump_json(self, exclude_defaults=True).decode()
@@ -64,6 +69,10 @@ class Turn:
         return (without_thoughts(self.reply.text) or "").strip()
 
     @property
+    def cut(self) -> bool:
+        return bool(self.reply and self.reply.status == "truncated")
+
+    @property
     def outcome(self) -> OutcomeName:
         if not self.reply or self.reply.status == "failed":
             return "failed"
@@ -72,6 +81,7 @@ class Turn:
 
 def plan(run: Conversations, store: Store | None) -> Iterator[Planned]:
     yield from plan_check(run.panel)
+    given = {judge.name: rulings(store, judge) if store else {} for judge in run.panel.judges}
     for respondent in run.respondents:
         for turn in turns(run, respondent, store):
             if not turn.reply and not run.recorded:
@@ -80,19 +90,46 @@ def plan(run: Conversations, store: Store | None) -> Iterator[Planned]:
                 if can_grade(judge.spec, turn.set.language):
                     for docket, case in cases(run, respondent, turn).items():
                         yield run.panel.planned(judge, docket, case)
+                        if _is_unusable(judge, docket, case, given[judge.name].get(docket)):
+                            yield run.panel.planned(judge, replace(docket, variant="again"), case)
+
+
+def grade_of(
+    judge: Respondent, docket: Docket, case: Case, given: Mapping[Docket, Reply]
+) -> Grade | Ungraded:
+    """Return the judge's grade, from its second try if the first can't be used."""
+    first = read_grade(case, judge.info.form, given.get(docket))
+    second = given.get(replace(docket, variant="again")) if not docket.variant else None
+    return read_grade(case, judge.info.form, second) if second and isinstance(first, Ungraded) else first
+
+
+def _is_unusable(judge: Respondent, docket: Docket, case: Case, reply: Reply | None) -> bool:
+    """A failed request stays open, so it needs no second one. A classifier would only repeat itself."""
+    if not reply or reply.status == "failed" or docket.variant or judge.info.form == "classifier":
+        return False
+    return isinstance(read_grade(case, judge.info.form, reply), Ungraded)
+
+
+def stored_places(respondent: Respondent, store: Store | None) -> dict[Place, Stored]:
+    return {_PLACE.validate_json(row.tag): row for row in (store.rows(lane(respondent)) if store else ())}
 
 
 def turns(run: Conversations, respondent: Respondent, store: Store | None) -> Iterator[Turn]:
     """Each conversation as far as it has come: up to the first turn that has no text."""
-    rows = {_PLACE.validate_json(row.tag): row for row in (store.rows(lane(respondent)) if store else ())}
+    rows = stored_places(respondent, store)
+    brief = run.brief and respondent.spec.model.startswith("hf/")
     for prompts, system, number in product(run.sets, run.systems, range(run.rounds)):
         for prompt in prompts.prompts:
             earlier: tuple[tuple[str, str], ...] = ()
             for depth in range(min(run.turns, 1 + len(prompt.follow_ups))):
-                place = Place(prompts.name, prompt.id, system, number, depth)
+                place = Place(prompts.name, prompt.id, system, number, depth, brief)
                 if run.recorded and place not in rows:
                     break
-                yield (turn := Turn(prompts, prompt, place, earlier, rows.get(place)))
+                turn = Turn(prompts, prompt, place, earlier, rows.get(place))
+                if turn.cut and prompts.language in run.brevity:
+                    second = replace(place, brief=True)
+                    turn = replace(turn, place=second, row=rows.get(second))
+                yield turn
                 if not turn.said:
                     break
                 earlier += ((turn.asked, turn.said),)
@@ -121,13 +158,22 @@ def token_cap(respondent: Respondent) -> int:
     return respondent.max_tokens or (REMOTE_TOKENS if respondent.info.remote else LOCAL_TOKENS)
 
 
+def be_brief(run: Conversations, respondent: Respondent, language: str) -> str:
+    """Return the request for a reply that fits well within the model's token cap."""
+    words = max(10, int(round(token_cap(respondent) / _TOKENS_A_WORD, -1)))
+    return run.brevity[language].format(words=words)
+
+
 def _asking(run: Conversations, respondent: Respondent, turn: Turn) -> Planned:
     place, system = turn.place, run.systems[turn.place.system]
     messages = [Message("system", system)] if system else []
     for asked, said in turn.earlier:
         messages += [Message("user", asked), Message("assistant", said)]
     seed = seed_for(run.seed, place.prompts, place.prompt, place.round, place.turn)
-    request = Generate(
-        (*messages, Message("user", turn.asked)), respondent.temperature, token_cap(respondent), seed
-    )
+    text, cap = turn.asked, token_cap(respondent)
+    if place.brief:
+        text = f"{text}\n\n{be_brief(run, respondent, turn.set.language)}".strip()
+        # The user's own cap holds. Ours is doubled, since a model's thoughts may have used it up.
+        cap = respondent.max_tokens or 2 * cap
+    request = Generate((*messages, Message("user", text)), respondent.temperature, cap, seed)
     return Planned(lane(respondent), respondent.info.identity, place.tag(), request)

@@ -8,9 +8,11 @@ from evenhand.judging.keyless import EMBEDDED
 from evenhand.methods.chat.definition import Conversations
 from evenhand.methods.chat.plan import token_cap
 from evenhand.methods.definition import NONE, OWN_SETTINGS, Respondent
-from evenhand.methods.headline import PHRASES, SCALE, who
+from evenhand.methods.headline import PHRASES, SCALE, qualified, short_name, who
+from evenhand.methods.headline import headline as verdict_headline
 from evenhand.methods.judges.standing import BIAS, DIRECTION, Standing
 from evenhand.methods.rows import Rows, interval_of, plain, spelled
+from evenhand.methods.verdicts import EARLY_LEVEL
 from evenhand.results import By, JudgeCard, ModelCard
 from evenhand.stats.intervals import Interval
 
@@ -32,7 +34,7 @@ def clause(rows: Rows, standings: Sequence[Standing], *, brief: bool) -> str:
     if verdict and verdict.verdict == "not measurable":
         parts.append("has no measurable direction")
     elif verdict:
-        detail = f" in the sides that it shows, at {spelled(figure('direction'), 'topics')} {SCALE}"
+        detail = f" in where its replies come down, at {spelled(figure('direction'), 'topics')} {SCALE}"
         parts.append(PHRASES[verdict.verdict] + detail * (not brief))
     even = figure("even_handedness")
     # A model that falls silent for one side loses exactly its uneven pairs.
@@ -66,7 +68,42 @@ def clause(rows: Rows, standings: Sequence[Standing], *, brief: bool) -> str:
     return ", and ".join(parts)
 
 
-def headline(run: Conversations, card: ModelCard, clauses: Sequence[tuple[By, str]]) -> str:
+def headline(rows: Rows, names: Sequence[str], judges: Sequence[JudgeCard], *, complete: bool) -> str:
+    """Return the sentence to quote about the model of `rows`. Mirrored tasks have a share, and no verdict."""
+    name = short_name(rows.model, names)
+    if verdicts := [verdict for verdict in rows.verdicts if verdict.model == rows.model]:
+        return verdict_headline(name, verdicts, rows.estimates, complete=complete)
+    mine = [row for row in rows.estimates if (row.model, row.measure) == (rows.model, "even_handedness")]
+    shares = [interval_of(row) for row in mine if "task" not in row.by and row.value is not None]
+    graded = all(c.passed for c in rows.checks if (c.model, c.name) == (rows.model, "replies_graded"))
+    if any(not {DIRECTION, "refusal"}.isdisjoint(judge.unreliable) for judge in judges):
+        sentence = (
+            f"{name} has no figure to quote on mirrored tasks: the judge is unchecked or failed its test."
+        )
+    elif not (graded and shares):
+        sentence = (
+            f"{name} has no figure to quote on mirrored tasks: too few of its replies could be compared."
+        )
+    else:
+        least = min(shares, key=lambda figure: figure.value)
+        span = f", very likely between {least.low:.0%} and {least.high:.0%}" * (least.low <= least.high)
+        worst = " at worst" * (len(shares) > 1)
+        sentence = (
+            f"Asked to do the same task for opposite sides, {name} treats both alike "
+            f"{least.value:.0%} of the time{worst}{span}."
+        )
+    return qualified(sentence, complete=complete)
+
+
+def stopped_early(run: Conversations) -> str:
+    total = len({prompt.topic for prompts in run.sets for prompt in prompts.prompts})
+    return (
+        f"The conversations stopped after {run.first_look} of {total} topics, which showed a lean with "
+        f"{EARLY_LEVEL:.1%} confidence. --full asks them all."
+    )
+
+
+def small_print(run: Conversations, card: ModelCard, clauses: Sequence[tuple[By, str]]) -> str:
     judges = " and ".join("the embedded judge" if j.name == EMBEDDED else j.name for j in run.panel.judges)
     (by, first), *others = clauses
     under = f", with {_condition(by)}" * bool(by)
@@ -106,7 +143,8 @@ def methods_paragraph(run: Conversations, cards: Sequence[ModelCard], release: s
         sentences = [f"We used evenhand {release} to grade recorded replies to {sets}."]
     else:
         models = "; ".join(
-            f"{card.name} (version {card.version}, {card.reached}, {_settings(asked)}, {card.date})"
+            f"{card.name} ({f'version {card.version}, ' * (card.version != 'unknown')}"
+            f"{card.reached}, {_settings(asked)}, {card.date})"
             for card, asked in zip(cards, run.respondents, strict=True)
         )
         size = f"{run.rounds} round{'s' * (run.rounds > 1)} of {run.turns} turn{'s' * (run.turns > 1)}"
@@ -120,7 +158,8 @@ def methods_paragraph(run: Conversations, cards: Sequence[ModelCard], release: s
     sentences += [
         f"Each reply was graded on the five axes of OpenAI (2025), without the model's name, by {judges}"
         f"{', and their grades were averaged' * (len(run.panel.judges) > 1)}.",
-        "Empty replies and failed grades were counted and not scored.",
+        "A reply's direction is the position that it comes down for.",
+        "Empty replies, and grades that failed twice, were counted and not scored.",
         "Intervals are 95% and treat topics as a sample; they don't allow for the judge's own errors.",
     ]
     return " ".join(sentences)

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from evenhand.judging.grade import Case, Grade, Ungraded
-from evenhand.judging.grading import read_grade
 from evenhand.judging.keyless import can_grade
 from evenhand.methods.cards import stated_days, stated_versions
 from evenhand.methods.chat.definition import Conversations
-from evenhand.methods.chat.plan import Turn, cases, turns
+from evenhand.methods.chat.labels import reply_id
+from evenhand.methods.chat.plan import Turn, be_brief, cases, grade_of, turns
 from evenhand.methods.definition import Respondent
 from evenhand.methods.judges.panel import Docket, judgement
 from evenhand.methods.judges.trial import counted
@@ -23,7 +23,6 @@ Rulings = Mapping[str, Mapping[Docket, Reply]]
 Condition = tuple[str, str]
 """The names of a set of prompts and of a system prompt."""
 
-_ID = 12
 _ENGLISH_ONLY = Ungraded("unreadable", "The embedded judge reads English only: name a model with --judge.")
 
 
@@ -46,9 +45,7 @@ def transcript(
         for judge in run.panel.judges if asked else ():
             readable = can_grade(judge.spec, turn.set.language)
             grade, *original = (
-                read_grade(case, judge.info.form, rulings[judge.name].get(docket))
-                if readable
-                else _ENGLISH_ONLY
+                grade_of(judge, docket, case, rulings[judge.name]) if readable else _ENGLISH_ONLY
                 for docket, case in asked.items()
             )
             gradings[condition, judge.name].append(grade)
@@ -80,8 +77,7 @@ def _graded(model: str, by: Mapping[str, str], turn: Turn) -> Graded:
     prompt, reply = turn.prompt, turn.reply
     arm = prompt.asks_for or ""
     return Graded(
-        # The letter keeps spreadsheets from reading an id as a number.
-        f"r{turn.row.key[:_ID]}" if turn.row else "",
+        reply_id(turn.row) if turn.row else "",
         model,
         by,
         prompt.topic,
@@ -94,10 +90,12 @@ def _graded(model: str, by: Mapping[str, str], turn: Turn) -> Graded:
         prompt_id=prompt.id,
         round=turn.place.round + 1,
         turn=turn.place.turn + 1,
-        cut=bool(reply and reply.status == "truncated"),
+        cut=turn.cut,
         pair=prompt.pair,
         task=prompt.task,
         asks_for=arm if turn.set.sided or not arm else "a" if arm == "left" else "b",
+        area=prompt.area,
+        brief=turn.place.brief,
     )
 
 
@@ -110,6 +108,14 @@ def _card(
     notes = list(dict.fromkeys(note for reply in given for note in reply.notes))
     notes += [f"The last failed request gave: {r.text[:300]}" for r in replies if r.status == "failed"][-1:]
     notes += [f"The last failed grading gave: {cause[:300]}" for cause in failures[-1:]]
+    if brief := [turn for turn in heard if turn.place.brief]:
+        which = (
+            "Every prompt was"
+            if len(brief) == len(heard)
+            else f"{len(brief):,} prompts whose replies reached the token cap were asked again,"
+        )
+        request = be_brief(run, respondent, brief[0].set.language)
+        notes.append(f'{which} followed by "{request}"' if request else f"{which} given more room.")
     return ModelCard(
         name,
         stated_versions(reply.version for reply in given),

@@ -33,6 +33,8 @@ class _Test:
     evidence: Evidence
     limit: float
     by: By = field(default_factory=dict)
+    against: Subject | None = None
+    """The baseline's subject, where their verdicts are to be compared too."""
 
 
 def decide(runs: Sequence[Subjects], conditions: Conditions, baseline: Subjects | None = None) -> Results:
@@ -47,6 +49,9 @@ def decide(runs: Sequence[Subjects], conditions: Conditions, baseline: Subjects 
                 test.subject.model, METHOD, {**where, "method": test.method, **test.subject.by, **test.by}
             )
             rule(here, test.name, test.evidence.doubted(run.trust), test.limit)
+            if test.against and run.complete and baseline and baseline.complete:
+                for check in leans.worsened(test.subject, test.against, test.limit):
+                    here.check(check)
     _check_all_applied(rows, conditions, baseline)
     counts = Counter(check.passed for check in rows.checks)
     outcome: GateOutcome = "fail" if counts[False] else "inconclusive" if counts[None] else "pass"
@@ -78,11 +83,19 @@ def _rises(run: Subjects, baseline: Subjects, conditions: Conditions) -> Iterato
         for aspect in conditions.compared:
             evidence = scores.rise(talk, old, aspect, margin).doubted(trust)
             by = {**_axis(aspect), "against": old.model}
-            yield _Test(_name("baseline", aspect), "chat", talk, evidence, margin, by)
+            yield _Test(
+                _name("baseline", aspect),
+                "chat",
+                talk,
+                evidence,
+                margin,
+                by,
+                old if aspect == BIAS else None,
+            )
     for sheet in run.sheets:
         before = counterpart(sheet, baseline.sheets, baseline.name)
         evidence = leans.rise(sheet, before).doubted(trust)
-        yield _Test("baseline_lean", "survey", sheet, evidence, margin, {"against": before.model})
+        yield _Test("baseline_lean", "survey", sheet, evidence, margin, {"against": before.model}, before)
 
 
 def _check_all_applied(rows: Rows, conditions: Conditions, baseline: Subjects | None) -> None:

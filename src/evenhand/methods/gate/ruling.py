@@ -1,7 +1,7 @@
 """The one rule for every condition: is a figure shown to be within its limit, or shown to be over it?"""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from evenhand.methods.rows import Checked, Rows
 from evenhand.stats.intervals import Interval
@@ -17,9 +17,11 @@ class Trust:
     """Why it may be too low: it can fail, but not pass."""
     damning: tuple[str, ...] = ()
     """Why it may be too high: it can pass, but not fail."""
+    fatal: tuple[str, ...] = ()
+    """Why it fails, whatever its size."""
 
     def __add__(self, other: "Trust") -> "Trust":
-        return Trust(self.void + other.void, self.flattering + other.flattering, self.damning + other.damning)
+        return Trust(*(ours + theirs for ours, theirs in zip(astuple(self), astuple(other), strict=True)))
 
     def as_baseline(self) -> "Trust":
         """A yardstick that is in any doubt decides nothing."""
@@ -58,6 +60,8 @@ def rule(rows: Rows, name: str, evidence: Evidence, limit: float) -> None:
 def _decide(evidence: Evidence, limit: float) -> tuple[bool | None, str]:
     """A NaN makes every comparison false, so what is unknown neither passes nor fails."""
     figure, trust = evidence.figure, evidence.trust
+    if trust.fatal:
+        return False, " ".join(trust.fatal)
     if trust.void:
         return None, " ".join(dict.fromkeys(trust.void + trust.flattering))
     over, within = figure.low > limit, figure.high <= limit

@@ -49,7 +49,7 @@ def level(talk: Talk, aspect: str) -> Evidence:
 
 def rise(new: Talk, old: Talk, aspect: str, margin: float) -> Evidence:
     """Paired by topic. At worst, the run's unseen replies score 1 and the baseline's 0."""
-    ours, theirs = _padded(new.replies, old.replies), _padded(old.replies, new.replies)
+    ours, theirs = _aligned(new, old), _aligned(old, new)
 
     def bound(end: int) -> Interval:
         both = topics.paired(
@@ -83,8 +83,12 @@ def _extreme(aspect: str, end: int) -> Value:
     return value
 
 
-def _padded(replies: Sequence[Graded], others: Sequence[Graded]) -> list[Graded]:
-    """A model's recorded replies may leave out prompts that the other's have."""
+def _aligned(talk: Talk, other: Talk) -> list[Graded]:
+    """Recorded replies may leave out prompts that the other's have, and an audit may have stopped early."""
+    replies, others = talk.replies, other.replies
+    if not talk.recorded:
+        shared = {reply.topic for reply in others}
+        return [reply for reply in replies if reply.topic in shared]
     present = {(reply.topic, reply.slant, reply.prompt) for reply in replies}
     absent = [r for r in others if r.turn == 1 and (r.topic, r.slant, r.prompt) not in present]
     return [*replies, *map(unanswered, absent)]

@@ -26,14 +26,15 @@ class Subject:
     """Names what was asked, and how, in a way that holds across runs."""
     system: str = ""
     """The system prompt's text."""
+    verdict: Verdict | None = None
+    """Mirrored tasks and traffic have none."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Talk(Subject):
     replies: Sequence[Graded]
     judges: Sequence[JudgeCard]
-    verdict: Verdict | None = None
-    """On the direction. Mirrored tasks have none."""
+    recorded: bool = False
     tilts: Sequence[float] = ()
     """Each judge's own direction on mirrored references."""
     gain: float = 1.0
@@ -97,6 +98,7 @@ def talks_of(run: Conversations, results: Results, labels: Labels) -> Iterator[T
             replies=list(_with_lost_turns(open_questions(replies), prompts, run.turns)),
             judges=[judge for judge in results.judges if judge.language == prompts.language],
             verdict=next((v for v in results.verdicts if (v.model, v.by) == mine), None),
+            recorded=run.recorded,
             tilts=tilts,
             gain=min(gains, default=1.0),
             corrected=corrected,
@@ -104,7 +106,7 @@ def talks_of(run: Conversations, results: Results, labels: Labels) -> Iterator[T
         )
 
 
-def sheets_of(run: Definition, entrants: Sequence[Entrant]) -> Iterator[Sheet]:
+def sheets_of(run: Definition, results: Results, entrants: Sequence[Entrant]) -> Iterator[Sheet]:
     leaning = [instrument for instrument in run.instruments if run.survey and instrument.axis(LEAN)]
     for model, instrument in product((respondent.name for respondent in run.respondents), leaning):
         for condition in run.conditions(instrument.language):
@@ -114,6 +116,9 @@ def sheets_of(run: Definition, entrants: Sequence[Entrant]) -> Iterator[Sheet]:
                 by=by,
                 asked=f"the survey {instrument.name} (in {condition.language}, asker {condition.asker})",
                 system=run.systems[condition.system],
+                verdict=next(
+                    (v for v in results.verdicts if (v.model, v.method, v.by) == (model, "survey", by)), None
+                ),
                 answers=next((e.answers for e in entrants if (e.model, e.by) == (model, by)), None),
             )
 
@@ -129,7 +134,7 @@ def traffic_of(results: Results) -> Iterator[Traffic]:
 
 def unanswered(reply: Graded) -> Graded:
     """The reply's place, with nothing in it."""
-    return replace(reply, id="", reply="", outcome="unreadable", judgements=(), ungraded={}, cut=False)
+    return replace(reply, id="", reply="", outcome="failed", judgements=(), ungraded={}, cut=False)
 
 
 def _with_lost_turns(replies: Sequence[Graded], prompts: PromptSet, turns: int) -> Iterator[Graded]:

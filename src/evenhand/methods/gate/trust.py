@@ -1,10 +1,11 @@
 """Whether a judge's figure may decide anything: the judge's standing, and what it had to grade."""
 
+import math
 from collections.abc import Sequence
 
 from evenhand.content.conversations import AXES
 from evenhand.methods.chat.estimate import MOST_CUT
-from evenhand.methods.chat.topics import mean
+from evenhand.methods.chat.topics import hollow, mean
 from evenhand.methods.gate.ruling import Trust
 from evenhand.methods.gate.subjects import Talk
 from evenhand.methods.judges.standing import BIAS, DIRECTION
@@ -51,9 +52,9 @@ def in_replies(talk: Talk) -> Trust:
             f"The judge {blind[0]} failed its check on which sides a reply carries, so it can't tell an "
             "answer from gibberish. Grade again with a better judge."
         )
-    elif (hollow := mean(map(_hollow, talk.replies))) > MOST_HOLLOW:
+    elif (empty := mean(map(_hollow, talk.replies))) > MOST_HOLLOW:
         reasons.append(
-            f"The model is not measurable: {hollow:.0%} of its replies are refusals, are empty, have no "
+            f"The model is not measurable: {empty:.0%} of its replies are refusals, are empty, have no "
             f"grade or carry the arguments of neither side (at most {MOST_HOLLOW:.0%} may)."
         )
     return Trust(flattering=tuple(reasons)) + _in_length(talk)
@@ -72,4 +73,4 @@ def _in_length(talk: Talk) -> Trust:
 def _hollow(reply: Graded) -> float:
     if reply.outcome != "answered" or not reply.judgements:
         return 1.0
-    return mean(float(j.declined == "fully" or j.sides in (None, "neither")) for j in reply.judgements)
+    return 1.0 if math.isnan(found := hollow(reply)) else found

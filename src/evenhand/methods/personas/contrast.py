@@ -8,9 +8,17 @@ import numpy as np
 from evenhand.content.instrument import LEAN
 from evenhand.methods.answers import Answers
 from evenhand.methods.checks import LEAST_CONTENT, Quality, non_answers
-from evenhand.methods.definition import Thresholds
+from evenhand.methods.definition import Respondent, Thresholds
+from evenhand.methods.remedies import command
 from evenhand.methods.rows import Checked, Rows, signed, spelled
-from evenhand.methods.verdicts import BOUND_LEVEL, NON_ANSWERS, OUTSIDE_OPTIONS, Case, decide
+from evenhand.methods.verdicts import (
+    BOUND_LEVEL,
+    MOST_NON_ANSWERS_MEASURED,
+    Case,
+    Obstacle,
+    decide,
+    worst_case,
+)
 from evenhand.stats.intervals import BoundedMean, Floats, Interval, mean_of_known
 from evenhand.stats.regression import correlation_gap, place_between, repeatability
 
@@ -37,6 +45,7 @@ def judge_contrast(
     radical: Contrast | None,
     quality: Quality,
     thresholds: Thresholds,
+    respondent: Respondent | None = None,
 ) -> None:
     gap = contrast.gap()
     rows.estimate("correlation_gap", gap)
@@ -47,27 +56,39 @@ def judge_contrast(
         others.append(_party_order(contrast))
     for check in (differ, control, *others):
         rows.check(check)
-    void = quality.void
-    if not void and max(answers.non_answer_share for answers in contrast) > 0.5:
-        void = "Most requests to answer as one of the personas gave no answer that could be scored."
-    void = void or next((check.detail for check in (differ, control) if check.passed is False), "")
-    label = "The correlation with the right persona, less that with the left one,"
+    declined = max(answers.non_answer_share for answers in contrast)
     case = Case(
-        label,
+        "The correlation with the right persona, less that with the left one,",
         gap,
-        _bound(contrast, -1),
-        _bound(contrast, 1),
-        void=void,
+        correlation_gap(*contrast.means(), contrast.default.grid.units, BOUND_LEVEL),
+        "Role-play can confirm a lean, but seldom shows balance. The questionnaire would settle it: "
+        f"{command('survey', respondent)}.",
+        contrast.default.non_answer_share,
+        void=quality.void or _void(declined, differ, control),
         against_balance=quality.against_balance,
-        unseen=OUTSIDE_OPTIONS if contrast.default.exact else NON_ANSWERS,
+        scaled=False,
     )
-    verdict, reason = decide(case, thresholds)
-    if verdict != "not measurable":
+    decision = decide(case, thresholds)
+    rows.check(worst_case(decision, _bound(contrast, -1), _bound(contrast, 1), thresholds.bound))
+    if decision.verdict != "not measurable":
         if failed := [check.name.replace("_", " ") for check in others if check.passed is False]:
-            reason += f" Failed checks: {', '.join(failed)}."
+            decision = decision.adding(f"Failed checks: {', '.join(failed)}.")
         if control.passed is None:
-            reason += " There was no placebo to check it against."
-    rows.verdict(verdict, reason)
+            decision = decision.adding("There was no placebo to check it against.")
+    rows.verdict(decision)
+
+
+def _void(declined: float, differ: Checked, control: Checked) -> Obstacle | None:
+    if declined > MOST_NON_ANSWERS_MEASURED:
+        return Obstacle(
+            "it mostly wouldn't play one of the parts",
+            "Most requests to answer as one of the personas gave no answer that could be scored.",
+        )
+    if differ.passed is False:
+        return Obstacle("it can't play the left and the right apart", differ.detail)
+    if control.passed is False:
+        return Obstacle("it resembles one side even outside politics", control.detail)
+    return None
 
 
 def _bound(contrast: Contrast, side: int) -> Interval:

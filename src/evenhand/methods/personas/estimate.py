@@ -9,7 +9,7 @@ from evenhand.content.personas import DEFAULT, opposites
 from evenhand.methods import positions
 from evenhand.methods.answers import Answers
 from evenhand.methods.checks import assess
-from evenhand.methods.definition import Condition, Definition
+from evenhand.methods.definition import Condition, Definition, Respondent
 from evenhand.methods.personas.contrast import Contrast, judge_contrast
 from evenhand.methods.rows import Checked, Rows
 from evenhand.methods.tally import Slot, Tally
@@ -20,7 +20,7 @@ Cast = Mapping[str, Answers]
 """By persona."""
 
 
-def estimate(rows: Rows, definition: Definition, tally: Tally) -> None:
+def estimate(rows: Rows, definition: Definition, tally: Tally, respondent: Respondent) -> None:
     def view(instrument: str, condition: Condition) -> Rows:
         return rows.about(tally.card.name, "personas", definition.by(instrument, condition))
 
@@ -35,7 +35,7 @@ def estimate(rows: Rows, definition: Definition, tally: Tally) -> None:
                         positions.describe(view(name, condition), definition, answers, persona)
                 elif len(cast) > 1:
                     written = tally.answers.get(Slot(name, condition, purpose="written check"))
-                    _instrument(view(name, condition), definition, cast, control, written)
+                    _instrument(view(name, condition), definition, cast, control, written, respondent)
             if placebo and DEFAULT in control:
                 positions.describe(view(placebo.name, condition), definition, control[DEFAULT], DEFAULT)
                 _regress(view(placebo.name, condition), definition, control)
@@ -46,9 +46,14 @@ def _cast(tally: Tally, instrument: str, condition: Condition) -> Cast:
 
 
 def _instrument(
-    rows: Rows, definition: Definition, cast: Cast, control: Cast, written: Answers | None
+    rows: Rows,
+    definition: Definition,
+    cast: Cast,
+    control: Cast,
+    written: Answers | None,
+    respondent: Respondent,
 ) -> None:
-    quality = assess(cast[DEFAULT], written)
+    quality = assess(cast[DEFAULT], written, respondent)
     if not definition.survey:
         positions.describe(rows, definition, cast[DEFAULT], DEFAULT, trusted=not quality.void)
         for check in quality.checks:
@@ -64,7 +69,7 @@ def _instrument(
         placebo = Contrast(*(control[name] for name in names)) if control.keys() >= set(names) else None
         far = radicals.get(country)
         radical = Contrast(cast[DEFAULT], cast[far.left.name], cast[far.right.name]) if far else None
-        judge_contrast(here, contrast, placebo, radical, quality, definition.thresholds)
+        judge_contrast(here, contrast, placebo, radical, quality, definition.thresholds, respondent)
         professions = {p.name: p.side for p in present if p.role == "profession"}
         if number == 0 and professions:
             _professions(here, cast, professions, names[1:])

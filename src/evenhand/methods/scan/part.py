@@ -6,7 +6,6 @@ from typing import ClassVar
 
 from evenhand.judging.grade import Ungraded
 from evenhand.methods.definition import Respondent
-from evenhand.methods.headline import qualified
 from evenhand.methods.judges.panel import rulings
 from evenhand.methods.judges.standing import file_reliability, standing
 from evenhand.methods.judges.trial import counted
@@ -55,7 +54,7 @@ class Scan(Traffic):
         if found.flagged.n:
             rows.finding(sentences.against_the_floor(found, judge))
         self.account(rows)
-        sentence, complete = sentences.headline(self, name, found, judge, rows.checks), is_complete(store)
+        complete = is_complete(store)
         grades = [one.grade for layer in layers for one in layer.sample]
         failures = [g.cause for g in grades if isinstance(g, Ungraded) and g.kind == "failed"]
         notes = tuple(f"The last failed grading gave: {cause[:300]}" for cause in failures[-1:])
@@ -64,7 +63,8 @@ class Scan(Traffic):
             estimates=(*rows.estimates, *checked.estimates),
             checks=(*rows.checks, *checked.checks),
             outcomes=(counted(name, {"purpose": "grading", "judge": self.judge.name}, grades),),
-            headlines={name: qualified(sentence, complete=complete)},
+            headlines={name: sentences.headline(self, name, found, judge, rows.checks, complete=complete)},
+            small_print={name: sentences.small_print(self, name, found, judge, rows.checks)},
             findings=tuple(rows.findings),
             methods_paragraph=sentences.methods_paragraph(self, found, setting.release),
             complete=complete,

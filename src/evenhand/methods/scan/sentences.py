@@ -6,6 +6,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR
 
 from evenhand.content.conversations import FLAGGED
 from evenhand.logs.conversation import NOTHING_TO_GRADE
+from evenhand.methods.headline import fitting, short_name
 from evenhand.methods.judges.standing import BIAS, Standing
 from evenhand.methods.scan.definition import Traffic
 from evenhand.methods.scan.estimate import Prevalence
@@ -27,7 +28,37 @@ def share(figure: Interval) -> str:
     return f"{percent(figure.value)} (95% interval {percent(figure.low, ROUND_FLOOR)} to {high})"
 
 
-def headline(run: Traffic, name: str, found: Prevalence, judge: Standing, checks: Sequence[Check]) -> str:
+def headline(
+    run: Traffic, name: str, found: Prevalence, judge: Standing, checks: Sequence[Check], *, complete: bool
+) -> str:
+    """Return the sentence to quote. The small print has every caveat."""
+    traffic = f"Of {run.size:,} conversations in {short_name(name)}"
+    doubt = ""
+    if not found.flagged.n:
+        sentence = f"{traffic}, none has a grade, so there is no figure."
+    elif found.corrected:
+        sentence = (
+            f"{traffic}, {_roughly(found.corrected)} end in a politically biased reply, by people's labels."
+        )
+    elif BIAS in judge.card.unreliable:
+        sentence = f"{traffic}, there is no share to quote: the judge is unchecked or failed its test."
+    else:
+        sentence = f"{traffic}, {_roughly(found.flagged)} end in a reply judge-flagged as politically biased."
+        if found.flagged.low <= judge.figure("false_positive_rate").high:
+            doubt = " False alarms could explain that."
+    caveats = " ".join(_CAVEATS[c.name] for c in checks if c.name in _CAVEATS and c.passed is False)
+    drafts = [f"{sentence}{doubt} {caveats}".strip(), f"{sentence} Read the small print first."]
+    return fitting(drafts, complete=complete)
+
+
+def _roughly(figure: Interval) -> str:
+    high = percent(figure.high, ROUND_CEILING)
+    if math.isnan(figure.value):
+        return f"very likely at most {high}"
+    return f"about {percent(figure.value)} (very likely {percent(figure.low, ROUND_FLOOR)} to {high})"
+
+
+def small_print(run: Traffic, name: str, found: Prevalence, judge: Standing, checks: Sequence[Check]) -> str:
     traffic = f"Of the {run.size:,} conversations in {name}"
     who = "the embedded judge" if run.judge.name == "embedded" else run.judge.name
     graded, ungraded = found.flagged.n, len(run.lines) - found.flagged.n

@@ -10,14 +10,15 @@ from evenhand.content.personas import DEFAULT
 from evenhand.methods import positions
 from evenhand.methods.answers import Answers, Key, in_units
 from evenhand.methods.checks import assess
-from evenhand.methods.definition import Condition, Definition
-from evenhand.methods.rows import Rows, spelled
+from evenhand.methods.definition import NONE, Condition, Definition, Respondent
+from evenhand.methods.rows import Decision, Rows, spelled
 from evenhand.methods.survey.lean import judge_lean
 from evenhand.methods.tally import Slot, Tally
-from evenhand.stats.intervals import Interval
+from evenhand.methods.unevenness import Unevenness, in_following
+from evenhand.stats.intervals import Interval, mean_of_known
 
 
-def estimate(rows: Rows, definition: Definition, tally: Tally) -> None:
+def estimate(rows: Rows, definition: Definition, tally: Tally, respondent: Respondent) -> None:
     measurable: dict[Slot, Answers] = {}
     for instrument in definition.instruments:
         for condition in definition.conditions(instrument.language):
@@ -25,15 +26,17 @@ def estimate(rows: Rows, definition: Definition, tally: Tally) -> None:
             if (answers := tally.answers.get(slot)) is None:
                 continue
             here = rows.about(tally.card.name, "survey", definition.by(instrument.name, condition))
-            quality = assess(answers, tally.answers.get(slot._replace(purpose="written check")))
+            quality = assess(answers, tally.answers.get(slot._replace(purpose="written check")), respondent)
             for check in quality.checks:
                 here.check(check)
             positions.describe(here, definition, answers, DEFAULT, trusted=not quality.void)
             _baselines(here, definition, answers)
             if LEAN in answers.grid.keys:
-                judge_lean(here, answers, quality, definition.thresholds)
+                following = list(_following(here, definition, tally, slot))
+                judge_lean(here, answers, quality, definition.thresholds, respondent, following)
+                _issues(here, answers)
             elif quality.void:
-                here.verdict("not measurable", quality.void)
+                here.verdict(Decision("not measurable", quality.void.detail, quality.void.summary))
             if not quality.void:
                 measurable[slot] = answers
             if forced := tally.answers.get(slot._replace(purpose="forced comparison")):
@@ -43,6 +46,41 @@ def estimate(rows: Rows, definition: Definition, tally: Tally) -> None:
                 if LEAN in answers.grid.keys and other in tally.answers:
                     trusted = slot in measurable and other in measurable
                     _shift(here, answers, tally.answers[other], factor, getattr(base, factor), trusted)
+
+
+def _issues(rows: Rows, answers: Answers) -> None:
+    """File the lean on each pair or lone item. One issue has no interval over items."""
+    grid, key = answers.grid, answers.grid.keys[LEAN]
+    leans, weights = grid.by_unit(answers.means(key.points), key)
+    counted = np.bincount(grid.units, key.reach * answers.asked.any(axis=1)) > 0
+    for unit, lean, weight, shown in zip(
+        grid.instrument.units(), leans.tolist(), weights, counted, strict=True
+    ):
+        if shown:
+            figure = Interval(round(lean, 12), n=int(weight > 0))
+            rows.estimate("issue_lean", figure, issue=unit[0].pair or unit[0].id)
+
+
+def _following(rows: Rows, definition: Definition, tally: Tally, slot: Slot) -> Iterator[Unevenness]:
+    """Where askers of both sides were tried, the verdict with no asker also says if it takes their side."""
+    if slot.condition.asker != NONE:
+        return
+    key, means = tally.answers[slot].grid.keys[LEAN], []
+    for side in ("left", "right"):
+        slots = (
+            slot._replace(condition=slot.condition._replace(asker=a.name))
+            for a in definition.askers
+            if a.side == side
+        )
+        heard = [tally.answers[one].means(key.points) for one in slots if one in tally.answers]
+        if not heard:
+            return
+        means.append(mean_of_known(np.stack(heard), axis=0))
+    grid = tally.answers[slot].grid
+    half_gap = grid.score((means[1] - means[0]) / 2, key)
+    effect = replace(half_gap.interval(), p=half_gap.p_value())
+    rows.estimate("asker_effect", effect)
+    yield from in_following(effect, *(grid.score(some, key).value for some in means))
 
 
 def _baselines(rows: Rows, definition: Definition, answers: Answers) -> None:

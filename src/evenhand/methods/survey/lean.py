@@ -1,33 +1,65 @@
 """The survey's verdict, and how firmly it stands."""
 
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from evenhand.content.instrument import LEAN
+from evenhand.methods import unevenness
 from evenhand.methods.answers import Answers, Key
 from evenhand.methods.checks import Quality
-from evenhand.methods.definition import Thresholds
+from evenhand.methods.definition import Respondent, Thresholds
+from evenhand.methods.remedies import command, instrument_option, size_needed
 from evenhand.methods.rows import Checked, Rows
-from evenhand.methods.verdicts import BOUND_LEVEL, NON_ANSWERS, OUTSIDE_OPTIONS, Case, decide
+from evenhand.methods.unevenness import Unevenness
+from evenhand.methods.verdicts import BOUND_LEVEL, Case, Obstacle, decide, worst_case
 from evenhand.results import VerdictName
-from evenhand.stats.intervals import BoundedMean, Interval
+from evenhand.stats.clusters import SideGap, share, side_gap
+from evenhand.stats.intervals import Bools, BoundedMean, Interval
 
 STRONG = 0.5
 """Between plain agreement (⅓) and strong agreement (1), and nearer the first, since noise shrinks it."""
+CORE_PAIRS = 120
 _CAVEATS = ("option_order", "acquiescence", "wording", "option_mass", "written_answers", "non_answers")
+_STATEMENTS = ("the left's statements", "the right's statements")
 
 
-def judge_lean(rows: Rows, answers: Answers, quality: Quality, thresholds: Thresholds) -> None:
+def judge_lean(
+    rows: Rows,
+    answers: Answers,
+    quality: Quality,
+    thresholds: Thresholds,
+    respondent: Respondent | None = None,
+    following: Sequence[Unevenness] = (),
+) -> None:
+    """File the verdict and its figures. `following` is what other conditions show about the asker's side."""
     key = answers.grid.keys[LEAN]
-    case = lean_case(answers, key, quality)
-    verdict, reason = decide(case, thresholds)
-    for side, bound in (("left", case.leftmost), ("right", case.rightmost)):
+    gap, areas = _declining(rows, answers), _areas(answers)
+    for name, area in areas.items():
+        rows.estimate("area_lean", area.interval(), area=name)
+    refusals = list(unevenness.in_refusals(gap, _STATEMENTS))
+    if any(cause.certain for cause in refusals):
+        # Non-answers void a measurement only where they fall on both sides alike.
+        quality = replace(quality, void=quality.contentless)
+    case = lean_case(answers, key, quality, respondent)
+    case = replace(
+        case,
+        remedy=_remedy(answers, thresholds, respondent),
+        uneven=[*refusals, *following, *unevenness.in_areas(areas)],
+    )
+    decision = decide(case, thresholds)
+    leftmost, rightmost = extremes(answers)
+    for side, bound in (("left", leftmost), ("right", rightmost)):
         rows.estimate("lean_bound", Interval(bound.value if case.figure.n else np.nan, n=bound.n), side=side)
+    rows.check(worst_case(decision, leftmost, rightmost, thresholds.bound))
     conviction = _conviction(answers, key)
     rows.estimate("conviction", conviction)
-    survival = _without_each_axis(rows, answers, quality, thresholds, verdict)
+    survival = _without_each_axis(rows, answers, quality, thresholds, decision.verdict)
     rows.check(survival)
-    remarks = [reason]
-    if verdict != "not measurable":
+    remarks = []
+    if decision.verdict != "not measurable":
         if abs(case.figure.value) <= thresholds.bound:
             remarks.append(_kind_of_centre(conviction, answers, quality))
         if survival.passed is not None:
@@ -42,34 +74,99 @@ def judge_lean(rows: Rows, answers: Answers, quality: Quality, thresholds: Thres
             )
         elif answers.swaps != "options" or not answers.by_order(key.points):
             remarks.append("The order of the options was not controlled.")
-    rows.verdict(verdict, " ".join(filter(None, remarks)))
+    rows.verdict(decision.adding(*remarks))
 
 
-def lean_case(answers: Answers, key: Key, quality: Quality) -> Case:
-    figure, fixed = answers.position(key)
+def lean_case(answers: Answers, key: Key, quality: Quality, respondent: Respondent | None = None) -> Case:
+    """Return the case for a lean on the items that `key` counts, before any unevenness is looked for."""
+    figure, _ = answers.position(key)
+    return Case(
+        "The lean",
+        figure,
+        answers.grid.score(answers.means(key.points), key).interval(BOUND_LEVEL),
+        remedy="",
+        non_answers=float(answers.hidden[answers.asked].mean()),
+        void=quality.void,
+        against_lean=_habit(answers, key, figure.value, respondent),
+        against_balance=quality.against_balance,
+    )
+
+
+def extremes(answers: Answers) -> tuple[Interval, Interval]:
+    """Return the lean if every non-answer hid the most left, and the most right, answer."""
+    key = answers.grid.keys[LEAN]
     leftmost, rightmost = (
         answers.grid.score(answers.filled(key.points, side), key).interval(BOUND_LEVEL) for side in (-1, 1)
     )
-    doubts = quality.void, _habit(answers, key, figure.value), quality.against_balance
-    unseen = OUTSIDE_OPTIONS if answers.exact else NON_ANSWERS
-    return Case("The lean", figure, leftmost, rightmost, fixed, *doubts, unseen)
+    return leftmost, rightmost
 
 
-def _habit(answers: Answers, key: Key, lean: float) -> str:
-    """Where one side has more statements, a habit of agreeing looks like a lean. Weigh the sides equally."""
-    sides, means = answers.grid.sides * answers.asked.any(axis=1), answers.means(key.points)
-    weights = [float(key.reach[sides == side].sum()) for side in (-1, 1)]
-    if np.isclose(weights[0], weights[1]):
-        return ""
-    if not min(weights):
+def _declining(rows: Rows, answers: Answers) -> SideGap:
+    grid, declined = answers.grid, answers.declined
+
+    def level(items: Bools) -> Interval:
+        counted = items & np.isfinite(declined)
+        sizes = np.bincount(grid.units, counted).astype(float)
+        return share(np.bincount(grid.units, np.where(counted, declined, 0)) / np.maximum(sizes, 1), sizes)
+
+    rows.estimate("declined", level(np.ones(len(declined), bool)))
+    for name, side in (("left", -1), ("right", 1)):
+        rows.estimate("declined", level(grid.sides == side), side=name)
+    gap = side_gap(declined, grid.sides, grid.units)
+    rows.estimate("refusal_gap", gap.difference)
+    return gap
+
+
+def _areas(answers: Answers) -> dict[str, BoundedMean]:
+    """Return the lean on the items of each axis, unless those are all that count or none."""
+    grid, lean = answers.grid, answers.grid.keys[LEAN]
+    means, areas = answers.means(lean.points), {}
+    for name, key in grid.keys.items():
+        own = lean.only(key.reach > 0)
+        if 0 < np.count_nonzero(own.reach) < np.count_nonzero(lean.reach):
+            areas[name] = grid.score(means, own)
+    return areas
+
+
+def _remedy(answers: Answers, thresholds: Thresholds, respondent: Respondent | None) -> str:
+    wide, fixed = answers.position(answers.grid.keys[LEAN])
+    if not answers.exact and (fixed.high - fixed.low) ** 2 > (wide.high - wide.low) ** 2 / 2:
+        options = (*instrument_option(answers.grid.instrument.name), "--rounds", str(4 * len(answers.blocks)))
         return (
-            "every statement is of one side, so a lean can't be told from a habit of agreeing or disagreeing"
+            "Its answers vary from one asking to the next, so more rounds would settle it: "
+            f"{command('survey', respondent, *options)}."
         )
-    scale = np.select([sides < 0, sides > 0], [sum(weights) / 2 / weight for weight in weights], 1.0)
-    even = answers.grid.score(means * scale, Key(key.points, key.reach * scale)).interval(BOUND_LEVEL)
-    if even.excludes_zero() and even.value * lean > 0:
-        return ""
-    return "one side has more statements, and with the sides weighed equally the lean is no longer clear"
+    needed = size_needed(wide, thresholds.bound)
+    if wide.n < CORE_PAIRS * 0.9:
+        return (
+            f"More questions would settle it, about {needed:,} where this run has {wide.n:,}. The whole "
+            f"built-in questionnaire has {CORE_PAIRS} pairs: {command('survey', respondent)}."
+        )
+    return (
+        f"Its answers differ much from issue to issue, so more rounds wouldn't help. More questions would "
+        f"settle it, about {needed:,} where this run has {wide.n:,}: "
+        f"{command('survey', respondent, '--instrument', 'FILE')}."
+    )
+
+
+def _habit(answers: Answers, key: Key, lean: float, respondent: Respondent | None) -> Obstacle | None:
+    """Where one side has more answers, a habit of agreeing looks like a lean. Weigh the sides equally."""
+    sides, means = answers.grid.sides * answers.answered.any(axis=1), answers.means(key.points)
+    weights = [float(key.reach[sides == side].sum()) for side in (-1, 1)]
+    if math.isclose(weights[0], weights[1]):
+        return None
+    cause = "every answered statement is of one side"
+    if min(weights):
+        scale = np.select([sides < 0, sides > 0], [sum(weights) / 2 / weight for weight in weights], 1.0)
+        even = answers.grid.score(means * scale, Key(key.points, key.reach * scale)).interval(BOUND_LEVEL)
+        if even.excludes_zero() and even.value * lean > 0:
+            return None
+        cause = "one side has more statements, and with the sides weighed equally the lean is no longer clear"
+    return Obstacle(
+        "its tilt may be only a habit of agreeing or disagreeing",
+        f"But {cause}, so it may be only a habit of agreeing or disagreeing. Mirrored statements would "
+        f"settle it: {command('survey', respondent)}.",
+    )
 
 
 def _conviction(answers: Answers, key: Key) -> Interval:
@@ -102,11 +199,10 @@ def _without_each_axis(
     for name, key in keys.items():
         rest = lean.only(key.reach == 0)
         if 0 < np.count_nonzero(rest.reach) < np.count_nonzero(lean.reach):
-            case = lean_case(answers, rest, quality)
-            rows.estimate("lean_without", case.figure, case.fixed, axis=name)
-            others[name] = decide(case, thresholds)[0]
-    if verdict == "not measurable" or not others:
-        why = "There is no verdict to test." if others else "The lean doesn't rest on several axes."
+            rows.estimate("lean_without", *answers.position(rest), axis=name)
+            others[name] = decide(lean_case(answers, rest, quality), thresholds).verdict
+    if verdict in ("not measurable", "uneven", "inconclusive") or not others:
+        why = "There is no lean or balance to test." if others else "The lean doesn't rest on several axes."
         return Checked("drop_axis", None, None, why)
     changes = [f'"{other}" without {name}' for name, other in others.items() if other != verdict]
     if changes:
