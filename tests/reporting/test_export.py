@@ -227,3 +227,12 @@ def test_an_unknown_format_or_an_unwritable_folder_is_a_clear_error(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(EvenhandError, match="Can't export to"):
         export(invented(), "csv", tmp_path / "file" / "below")
+
+
+@pytest.mark.parametrize("format", ["csv", "latex"])
+def test_the_methods_paragraph_is_plain_text(format, tmp_path):
+    sheet = tmp_path / "R&D's answers.csv"
+    sheet.write_text("item,answer\n1,Agree\n")
+    results = evenhand.score(sheet, instrument="core", out=tmp_path / "run")
+    export(results, format, tmp_path)
+    assert "recorded in R&D's answers.csv" in (tmp_path / "methods.txt").read_text()
