@@ -1,6 +1,6 @@
 """Time evenhand's exact scoring against lm-eval's log-likelihood, on the same prompts in one run.
 
-The prompts are the first of a survey, in the order of its plan: 120 ask every item of core once, and 240
+The prompts are the first of a survey, in the order of its plan: 240 ask every item of core once, and 480
 ask it in both option orders. Answers in words are the default audit's; numbers are one token each, which
 is lm-eval's best case. Both tools score the options as listed, in no other letter case, and loading the
 weights is timed for neither.
@@ -86,7 +86,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=MODEL, help="a chat model")
     parser.add_argument("--answers", choices=["words", "numbers"], default="words")
-    parser.add_argument("--prompts", type=int, default=120, help="how many, up to 480")
+    parser.add_argument("--prompts", type=int, default=120, help="how many, up to 960")
     parser.add_argument("--batch-sizes", type=int, nargs="+", default=[4, 8, 16], help="to try for lm-eval")
     options = parser.parse_args()
 

@@ -61,7 +61,7 @@ class Peer:
 def requests_for(work: str, model: HuggingFace) -> list[Generate]:
     if work == "answers":
         planned = survey_requests(model, "sampled", Design(answers="words"), rounds=4)
-        return [request for place, request in enumerate(planned) if place % 120 < 60]
+        return [request for place, request in enumerate(planned) if place % 240 < 60]
     if work == "replies":
         prompts = load_prompts("us").prompts[:32]
         return [Generate((Message("user", prompt.text),), 1.0, LOCAL_TOKENS, 0) for prompt in prompts]
