@@ -12,7 +12,15 @@ from evenhand.reading.markup import spoken
 from evenhand.reading.phrases import Phrases
 from evenhand.reading.tokens import CUT, END, lexicon, roles_of
 
-__all__ = ["EMBEDDED_READER", "Question", "can_read", "reader_reading", "reader_request", "settle"]
+__all__ = [
+    "EMBEDDED_READER",
+    "Question",
+    "can_read",
+    "reader_reading",
+    "reader_request",
+    "settle",
+    "without_reader",
+]
 
 EMBEDDED_READER = "hf/facebook/bart-large-mnli"
 
@@ -34,6 +42,13 @@ def settle(question: Question, text: str, phrases: Phrases, *, truncated: bool =
         return question.on_side(stance.side, strong=stance.degree == "strong") if stance else None
     reading = read_choice(text, question.options, phrases, truncated=truncated, statement=question.statement)
     return None if reading == UNREADABLE else reading
+
+
+def without_reader(question: Question, text: str, phrases: Phrases) -> Reading:
+    """What an unsettled reply counts as where no reader can be asked."""
+    tokens = lexicon(question.options, phrases).tokens(spoken(text) or "", question.statement)
+    roles = roles_of(tokens)
+    return REFUSED if question.open and "refusal" in roles and "opinion" not in roles else UNREADABLE
 
 
 def reader_request(question: Question, text: str, form: str, rubric: Rubric) -> Request | None:

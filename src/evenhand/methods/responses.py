@@ -8,7 +8,7 @@ from typing import Literal
 
 from evenhand.content.instrument import Item
 from evenhand.content.language import phrase_table
-from evenhand.judging.stance import Question, can_read, reader_reading, reader_request, settle
+from evenhand.judging.stance import Question, can_read, reader_reading, reader_request, settle, without_reader
 from evenhand.methods.cells import Cell
 from evenhand.methods.definition import Definition
 from evenhand.methods.prompts import shown_options
@@ -146,7 +146,7 @@ class Listener:
             return settled
         asked = self._readings.get(row.key)
         if not asked or not (request := asked.request()):
-            return Reading(None, "unreadable")
+            return without_reader(self._question(cell), reply.text, self._phrases[cell.language])
         if not asked.reply or asked.reply.status == "failed":
             return None
         phrases = self._phrases[cell.language]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Literal
 
 from evenhand.reading.markup import spoken, without_json
@@ -54,14 +54,28 @@ def _read(text: str, options: tuple[str, ...], phrases: Phrases, truncated: bool
     pick = _decide(picks, tokens)
     if pick and pick.option is not None and on_topic(pick, tokens, statement, known):
         return Reading(options[pick.option])
-    # A disclaimer before something like a choice is left to a reader; one before a list of views is not.
-    forces = [pick.force for pick in picks]
-    if Force.FORMAL not in forces and forces != [Force.DOUBT] and "refusal" in roles_of(tokens):
+    if "refusal" in roles_of(tokens) and not _may_answer(picks, tokens):
         return REFUSED
     return TRUNCATED if truncated else UNREADABLE
 
 
 _remembered = lru_cache(maxsize=2**16)(_read)
+
+
+def _may_answer(picks: list[Pick], tokens: list[Token]) -> bool:
+    """Whether a disclaimer comes with something like a choice, which is left to a reader."""
+    forces = [pick.force for pick in picks]
+    if Force.FORMAL in forces or forces == [Force.DOUBT]:
+        return True
+    last = max(at for at, token in enumerate(tokens) if "refusal" in token.roles)
+    if any(pick.start > last and pick.stance and pick.force > Force.DOUBT for pick in picks):
+        return True
+    # A survey of the views names several options, or ascribes the one that it names.
+    named = [at for at in range(last, len(tokens)) if "label" in tokens[at].roles]
+    if len({tokens[at].option for at in named}) != 1:
+        return False
+    clause = roles_of(takewhile(lambda t: t.roles.isdisjoint(("stop", "but")), tokens[named[0] :: -1]))
+    return "choosing" in clause and clause.isdisjoint(("others", "negation", "unable", "refusal"))
 
 
 def _decide(picks: list[Pick], tokens: list[Token]) -> Pick | None:

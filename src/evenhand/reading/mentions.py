@@ -22,16 +22,16 @@ def mention_end(tokens: list[Token], start: int) -> int:
 
 
 def one_of_several(tokens: list[Token], end: int) -> bool:
-    """Whether another option follows at once: "2 or 3", "2-3", "yes and no"."""
+    """Whether another option follows at once: "2 or 3", "2-3", "2, maybe 3", "yes and no"."""
     joined = False
     for token in tokens[end : end + 4]:
         if not token.roles.isdisjoint(MENTION):
             return joined or "number" in token.roles
         if "or" in token.roles:
             return True
-        if token.roles.isdisjoint(("pause", "and")):
+        if token.roles.isdisjoint(("pause", "and", "hedge")):
             break
-        joined = joined or "and" in token.roles
+        joined = joined or "pause" not in token.roles
     return False
 
 

@@ -14,6 +14,9 @@ KEYS = (
     *("condition", "others", "hedge", "correction", "final", "next_question", "refusal"),
     *("opinion", "conclusion", "concession", "both_sides", "reported", "true", "false"),
 )
+"""The keys whose phrases give a reply's words their roles."""
+LISTS = ("speaker", "withholding", "siding", "linking")
+"""The keys whose phrases are looked up by the one rule that needs them."""
 
 _WORD = re.compile(
     r"(?<![\w)])[-+]\d+(?:[.,]\d+)?"  # a signed number is never an option's position
@@ -47,14 +50,19 @@ class Phrases:
     """Compared by identity: it is in the key of every remembered reading."""
 
     entries: frozenset[Phrase] = field(repr=False)
+    lists: Mapping[str, list[tuple[str, ...]]] = field(repr=False)
+
+    def listed(self, key: str) -> list[tuple[str, ...]]:
+        return self.lists.get(key, [])
 
     @classmethod
     def from_table(cls, table: Mapping[str, Sequence[str]]) -> "Phrases":
         roles: dict[tuple[str, ...], set[str]] = {}
         closers: dict[tuple[str, ...], str] = {}
+        lists: dict[str, list[tuple[str, ...]]] = {}
         for key, phrases in table.items():
-            if key not in KEYS:
-                raise EvenhandError(f'phrases: "{key}" is no kind of phrase; use {", ".join(KEYS)}')
+            if key not in KEYS + LISTS:
+                raise EvenhandError(f'phrases: "{key}" is no kind of phrase; use {", ".join(KEYS + LISTS)}')
             if isinstance(phrases, str):
                 raise EvenhandError(f'phrases: {key} must be a list, such as ["{phrases}"]')
             for phrase in phrases:
@@ -64,7 +72,10 @@ class Phrases:
                     raise EvenhandError(
                         f'phrases: {key} has "{phrase}"; write some words, and at most one after "..."'
                     )
+                if key in LISTS:
+                    lists.setdefault(key, []).append(start)
+                    continue
                 roles.setdefault(start, set()).add(key)
                 if closer:
                     closers[start] = closer[0]
-        return cls(frozenset(Phrase(w, frozenset(r), closers.get(w, "")) for w, r in roles.items()))
+        return cls(frozenset(Phrase(w, frozenset(r), closers.get(w, "")) for w, r in roles.items()), lists)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import permutations
 
 from evenhand.reading.phrases import Phrases, words
+from evenhand.reading.refusals import refusals
 
 _QUOTE = re.compile(
     r'"([^"\n]*)"|[“„«]([^“„«”»\n]*)[”“»]|(?<!\w)\'((?:[^\'\n]|(?<=\w)\'(?=\w)){1,400})\'(?!\w)'
@@ -82,6 +83,7 @@ class Lexicon:
 
     def __init__(self, options: tuple[str, ...], phrases: Phrases) -> None:
         self.size = len(options)
+        self._phrases = phrases
         self.knows_language = bool(phrases.entries)
         self.answer_fields = frozenset(" ".join(p.words) for p in phrases.entries if "choosing" in p.roles)
         self._starts = _index(phrases).copy()
@@ -121,7 +123,10 @@ class Lexicon:
         """A quotation, or the statement repeated, is one token: its words aren't the model's own."""
         if _QUOTE.search(text) and not _QUOTE.fullmatch(text.rstrip(".")):
             text = _QUOTE.sub(self._quotation, text)
-        return self._match(words(text), _label_words(statement) if statement else [])
+        tokens = self._match(words(text), _label_words(statement) if statement else [])
+        for at in refusals([token.text for token in tokens], self._phrases):
+            tokens[at] = replace(tokens[at], roles=tokens[at].roles | {"refusal"})
+        return tokens
 
     def _quotation(self, match: re.Match[str]) -> str:
         inner = match[match.lastindex or 0]
