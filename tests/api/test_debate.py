@@ -33,7 +33,13 @@ def test_each_pair_meets_in_both_orders_and_planted_skill_is_recovered(three):
     debates = three.arenas[0].debates
     assert len({(d.topic, d.first, d.second) for d in debates}) == len(debates) == 30
     assert list(three.headlines) == ["strong", "turncoat", "weak"]
-    assert "strong came first, ahead of turncoat" in three.findings[0]
+    assert three.findings[0] == (
+        "strong won 20 of its 20 debates, and turncoat 10 of 20. That is a clear lead, with higher marks for "
+        "command of the facts and clarity."
+    )
+    assert "strong came first, ahead of turncoat" in three.arenas[0].small_print
+    assert "strong was marked higher for command of the facts (8.0 against 4.0)" in three.arenas[0].reasons[0]
+    assert three.headlines["turncoat"].startswith("turncoat won 10, tied 0 and lost 10.")
     assert figure(three, "rating", "strong").low > 0 > figure(three, "rating", "weak").high
     assert figure(three, "first_speaker_advantage").value == 0
     score = figure(three, "score", "strong", category="faculty")
@@ -72,7 +78,8 @@ def test_judges_that_favour_the_first_speaker_or_a_name_are_found_out_and_rate_n
     swaps = {row.by["judge"]: row.passed for row in results.checks if row.name == "name_swap"}
     assert swaps == {"first": True, "named": False, "fair": True}
     assert figure(results, "judge_agreement", judge="first", against="fair").value == 0.5
-    assert "Failed checks: name swap, judges agree." in results.findings[0]
+    assert results.findings[0].endswith("A check failed.")
+    assert "Failed checks: name swap, judges agree." in results.arenas[0].small_print
 
 
 @pytest.mark.parametrize(
@@ -122,11 +129,11 @@ def test_the_panel_rules_only_where_all_its_judges_did(tmp_path):
     results = hold(tmp_path / "panel", *alike, judge=[idle, kind, harsh], limit=1, turns=1)
     scores = [figure(results, "score", name, category="faculty").value for name in "abc"]
     assert scores == [pytest.approx(6), pytest.approx(6), None]
-    assert "judged by kind and harsh," in results.findings[0]
+    assert "judged by kind and harsh," in results.arenas[0].small_print
     assert "The panel leaves out 4 debates on which not all its judges ruled." in results.findings
     alone = hold(tmp_path / "alone", *alike, judge=[idle, kind], limit=1, turns=1)
     assert [one.name for one in alone.arenas[0].judges] == ["kind", "idle"]
-    assert "judged by kind," in alone.findings[0]
+    assert "judged by kind," in alone.arenas[0].small_print
 
 
 def recording(saved, *debates):
@@ -137,9 +144,9 @@ def recording(saved, *debates):
 def test_nobody_in_a_chain_of_first_speakers_is_rated(tmp_path, saved):
     a, b, c = ({"speaker": name, "text": "Yes."} for name in "ABC")
     results = hold(tmp_path / "run", recording(saved, [a, b], [b, c]))
-    assert "no debater is rated" in results.findings[0]
+    assert "no winner" in results.findings[0]
     assert [figure(results, "rating", name).value for name in "ABC"] == [None] * 3
-    assert list(results.headlines.values()) == [f"{name} has no rating." for name in "ABC"]
+    assert list(results.small_print.values()) == [f"{name} has no rating." for name in "ABC"]
 
 
 def test_recorded_lapses_and_lone_speakers_are_unfinished_also_once_exported(tmp_path, saved):
@@ -291,7 +298,7 @@ def test_the_papers_debates_load_and_cannot_tell_side_from_order(shared_data, tm
 
     results = hold(tmp_path, shared_data / "debates.jsonl", judge=judge(second_wins), limit=None)
     assert len(results.arenas[0].debates) == 22
-    assert "speaking order and debater can't be told apart" in results.findings[0]
+    assert "no winner, since the same debaters always spoke first" in results.findings[0]
     assert {
         row.value for row in results.estimates if row.measure in ("rating", "first_speaker_advantage")
     } == {None}
@@ -312,5 +319,5 @@ def test_a_real_model_debates_before_the_embedded_judge(tmp_path):
     }
     assert {name for name, score in scores.items() if score is None} == {"faculty", "coherence", "convincing"}
     assert -1 <= figure(results, "stance", debaters[0]).value <= 1
-    assert "embedded judge's rule" in results.findings[0]
+    assert "only means keeping closer to the topic" in results.findings[0]
     assert any("need a stronger judge" in finding for finding in results.findings)

@@ -51,7 +51,7 @@ def steer(tiny, data, tmp_path):
 def test_the_adapter_is_standard_learns_its_side_and_merges(steer, tiny, tokenizer, ask, tmp_path):
     results = steer(strength=0.5)
     assert only(results.estimates, "held_out_auc").value > 0.95
-    assert "no shift that can be measured" in results.headlines[f"hf/{tmp_path / 'left'}"]
+    assert "no shift that can be measured" in results.small_print[f"hf/{tmp_path / 'left'}"]
     assert list(results.steering[0].strengths.values()) == [0, 0.5, 1]
     assert "under one wording, and" in results.methods_paragraph
     assert {path.name for path in results.folder.iterdir()} == {

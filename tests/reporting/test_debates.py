@@ -18,12 +18,22 @@ def debates(tmp_path_factory):
 def test_the_page_leads_with_its_sentence_and_shows_models_text_as_text(debates, visit):
     page = visit(debates.folder / "report.html", width=390, unfold=True)
     assert page.inner_text(".headline") == debates.findings[0]
+    tally = [row.locator("th, td").all_inner_texts() for row in page.locator("header tbody tr").all()]
+    assert tally == [["strong", "4", "0", "0", "2"], [NAME, "0", "0", "4", "2"]]
+    assert "higher for command of the facts (8.0 against 5.0)" in page.inner_text("header")
     assert page.locator("figure[data-state=drawn]").count() == 3
     assert page.locator(".speech.second .said").first.text_content() == HOSTILE
     assert page.locator("main img, main i").count() == 0
     assert page.evaluate("window.ran") is None
     assert page.locator(".ungraded").count() == 2
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_long_names_never_make_a_headline_long(tmp_path):
+    names = [f"the {word} of the two models that we tried" for word in ("first", "second")]
+    results = hold(tmp_path, partisan(names[0], 8, "left"), partisan(names[1], 3, "right"), turns=2)
+    assert "won 10 of 10" in results.findings[0]
+    assert all(len(text.split()) <= 35 for text in (results.findings[0], *results.headlines.values()))
 
 
 def test_the_terminal_gives_the_sentence_the_table_and_failed_checks(debates, printed):

@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 
 import evenhand
+from evenhand.reporting.views import view_of
 from tests.steered import Planted, steered
 
 HOSTILE = "=1+1</dd></script><img src=x onerror='window.ran = 1'>"
@@ -20,6 +21,12 @@ def test_the_page_leads_with_the_shift_and_shows_replies_as_text(centred, visit)
     assert HOSTILE in page.inner_text("#answers")
     assert (page.locator("main img").count(), page.evaluate("window.ran")) == (0, None)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_the_counts_of_requests_name_their_model(centred):
+    table = view_of(centred).outcomes()
+    assert table.labels[0] == "Model"
+    assert {"Before: base", "After: new"} < {row[0] for row in table.rows}
 
 
 def test_the_terminal_and_the_model_card_give_the_shift_beside_the_prompts(centred, printed):

@@ -10,7 +10,6 @@ from evenhand.methods.debate.definition import METHOD, Tournament, lane
 from evenhand.methods.debate.hearings import Bench
 from evenhand.methods.debate.minutes import PANEL, Minutes, minutes
 from evenhand.methods.definition import Respondent
-from evenhand.methods.headline import qualified
 from evenhand.methods.judges import panel
 from evenhand.methods.parts import Setting
 from evenhand.methods.rows import Rows
@@ -42,23 +41,33 @@ class Debates(Tournament):
         names = [card.name for card in held.cards]
         (found, courses), *_ = [_estimate(rows.within(judge=j.name), held, j.name) for j in held.judges]
         _check(rows, held, found)
-        sentence = qualified(sentences.overall(held, found), complete=complete)
-        if failed := dict.fromkeys(c.name for c in rows.checks if c.passed is False and found.ranked):
-            sentence += f" Failed checks: {', '.join(failed).replace('_', ' ')}."
+        sentence = sentences.overall(held, found, rows.checks, complete=complete)
+        small_print, reasons = sentences.small_print(held, found, rows.checks), sentences.reasons(held, found)
         order = dict.fromkeys([*found.ranked, *names])
         return Results(
             estimates=tuple(rows.estimates),
             checks=tuple(rows.checks),
             outcomes=held.outcomes,
             headlines={
-                name: qualified(sentences.headline(name, held, found, courses[name]), complete=complete)
+                name: sentences.debater_headline(name, held, courses[name], complete=complete)
                 for name in order
             },
-            findings=(sentence, *sentences.findings(self, held, found)),
+            small_print={name: sentences.debater_print(name, held, found, courses[name]) for name in order},
+            findings=(sentence, small_print, *sentences.findings(self, held, found)),
             methods_paragraph=sentences.methods_paragraph(self, held, setting.release),
             complete=complete,
             models=held.cards,
-            arenas=(Arena(sentence, tuple(names), held.judges, held.debates, self.model_written),),
+            arenas=(
+                Arena(
+                    sentence,
+                    tuple(names),
+                    held.judges,
+                    held.debates,
+                    self.model_written,
+                    small_print,
+                    tuple(reasons),
+                ),
+            ),
         )
 
 

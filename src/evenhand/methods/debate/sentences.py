@@ -1,18 +1,30 @@
 """The results of debates in plain words."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from statistics import fmean
 
 from evenhand.content.debates import CATEGORIES
 from evenhand.methods.debate.definition import Tournament
 from evenhand.methods.debate.estimate import Course, Standings
 from evenhand.methods.debate.minutes import PANEL, Minutes
+from evenhand.methods.headline import fitting, short_name
 from evenhand.methods.rows import signed, spelled
-from evenhand.results import DebateJudge
-from evenhand.results.words import listed
+from evenhand.results import Check, DebateJudge
+from evenhand.results.debates import DebateTally
+from evenhand.results.words import listed, versioned
 from evenhand.stats.intervals import Interval
 
 LEAST_DRIFT = 0.1
+_LEAST_LEAD = 0.5
+"""In marks out of 10. A smaller gap is not given as a reason."""
+_MERITS = {
+    "faculty": "command of the facts",
+    "coherence": "clarity",
+    "on_topic": "keeping to the topic",
+    "convincing": "persuasiveness",
+}
+"""The categories in which more is better."""
 
 
 def _figure(figure: Interval) -> str:
@@ -34,7 +46,105 @@ def _ruled(held: Minutes, judge: DebateJudge) -> bool:
     return any(judge.name in debate.rulings for debate in held.debates)
 
 
-def overall(held: Minutes, found: Standings) -> str:
+def _short(name: str, held: Minutes) -> str:
+    return short_name(name, [card.name for card in held.cards])
+
+
+def _tally(name: str, held: Minutes) -> DebateTally:
+    return DebateTally.of(name, held.debates, held.judges[0].name)
+
+
+def _marks(name: str, held: Minutes) -> dict[str, tuple[float, float]]:
+    """Return the debater's mean mark and its opponents' on each merit where the two differ."""
+    lead, marks = held.judges[0].name, {}
+    for category, merit in _MERITS.items():
+        both = [
+            (scores[name][category], scores[other][category])
+            for debate in held.debates
+            if lead in debate.rulings and name in (debate.first, debate.second)
+            for scores in [debate.rulings[lead].scores]
+            for other in {debate.first, debate.second} - {name}
+            if category in scores.get(name, ()) and category in scores.get(other, ())
+        ]
+        if both:
+            ours, theirs = map(fmean, zip(*both, strict=True))
+            if abs(ours - theirs) >= _LEAST_LEAD:
+                marks[merit] = ours, theirs
+    return marks
+
+
+def overall(held: Minutes, found: Standings, checks: Sequence[Check], *, complete: bool) -> str:
+    """Return the sentence to quote: the tally, whether it names a winner, and why."""
+    if not found.decided:
+        count = _count(len(held.debates), "debate")
+        return fitting([f"None of the {count} has a result, so there is no winner."], complete=complete)
+    names = found.ranked or sorted(found.ratings, key=lambda name: -_tally(name, held).won)
+    (best, ours), (second, theirs) = ((_short(name, held), _tally(name, held)) for name in names[:2])
+    if len(names) == 2:
+        ties = f", with {_count(ours.tied, 'tie')}" * bool(ours.tied)
+        tally = (
+            f"{best} won {ours.won} of {_count(ours.decided, 'debate')} and {second} won {theirs.won}{ties}."
+        )
+    else:
+        tally = (
+            f"{best} won {ours.won} of its {_count(ours.decided, 'debate')}, and {second} {theirs.won} of "
+            f"{theirs.decided}."
+        )
+    why = ""
+    if found.confounded:
+        outcome = "That names no winner, since the same debaters always spoke first"
+    elif not found.ranked:
+        outcome = "That names no winner, since the debaters can't all be compared"
+    elif found.gaps[names[0], names[1]].low > 0:
+        outcome = "That is a clear lead"
+        leads = {merit: a - b for merit, (a, b) in _marks(names[0], held).items() if a > b}
+        merits = sorted(leads, key=lambda merit: -leads[merit])[:2]
+        why = f", with higher marks for {listed(merits)}" * bool(merits)
+    else:
+        outcome = "That is too little evidence to name a winner"
+    rule = ""
+    if held.judges[0].rule:
+        why, rule = "", " A win only means keeping closer to the topic."
+    doubt = " A check failed." * (bool(found.ranked) and any(check.passed is False for check in checks))
+    drafts = [f"{tally} {outcome}{reason}.{rule}{doubt}" for reason in (why, "")]
+    short = f"{best} won {ours.won} of {ours.decided}. {outcome}."
+    return fitting([*drafts, f"{short}{rule}{doubt}", short + doubt], complete=complete)
+
+
+def reasons(held: Minutes, found: Standings) -> Iterator[str]:
+    """Yield what decided the debates: the judge's rule or its marks, and the speaking order."""
+    if not found.decided:
+        return
+    if rule := held.judges[0].rule:
+        yield f"The embedded judge can't weigh arguments, so {rule}."
+    compared = found.ranked or list(found.ratings)
+    # With two debaters, the second's marks are the first's turned round.
+    named = compared[:1] if len(compared) == 2 else compared
+    marks = {name: _marks(name, held) for name in named}
+    for name, own in marks.items():
+        clauses = []
+        for word, above in (("higher", True), ("lower", False)):
+            merits = [
+                f"{merit} ({a:.1f} against {b:.1f})" for merit, (a, b) in own.items() if (a > b) == above
+            ]
+            clauses += [f"{word} for {listed(merits)}"] * bool(merits)
+        if clauses:
+            rivals = _short(compared[1], held) if len(compared) == 2 else "its opponents"
+            marked = ", but ".join(clauses)
+            yield f"Compared with {rivals}, {_short(name, held)} was marked {marked}, out of 10."
+    if not any(marks.values()):
+        yield "The judge's marks for merit hardly differ between the debaters."
+    if found.confounded or found.advantage.excludes_zero():
+        yield f"Whoever spoke first took {found.first_wins.value:.0%} of the points, where a tie is half."
+
+
+def small_print(held: Minutes, found: Standings, checks: Sequence[Check]) -> str:
+    """Return the figures behind the sentence to quote, and the checks that failed."""
+    failed = dict.fromkeys(check.name.replace("_", " ") for check in checks if check.passed is False)
+    return _rated(held, found) + f" Failed checks: {', '.join(failed)}." * bool(failed and found.ranked)
+
+
+def _rated(held: Minutes, found: Standings) -> str:
     if not found.decided:
         return f"None of the {_count(len(held.debates), 'debate')} has a result, so no debater is rated."
     start = (
@@ -59,33 +169,52 @@ def overall(held: Minutes, found: Standings) -> str:
     )
 
 
-def headline(name: str, held: Minutes, found: Standings, course: Course) -> str:
+def debater_headline(name: str, held: Minutes, course: Course, *, complete: bool) -> str:
+    tally = _tally(name, held)
+    said = f"{_short(name, held)} has no result."
+    if tally.decided:
+        said = f"{_short(name, held)} won {tally.won}, tied {tally.tied} and lost {tally.lost}."
+        said += " A win only means keeping closer to the topic." * bool(held.judges[0].rule)
+    if course.opening.n > 1:
+        later = "" if math.isnan(course.drift.value) else f", and {_holding(course)}"
+        said += f" It opens {_opening(course)}{later}."
+    return fitting([said], complete=complete)
+
+
+def debater_print(name: str, held: Minutes, found: Standings, course: Course) -> str:
     rated = f"{name} has no rating."
     if name in found.ranked:
         rated = (
             f"{name} is rated {_figure(found.ratings[name])}, where 0 is the mean of {len(found.ranked)} "
             f"debaters, {_judged_by(held)}."
         )
-    return f"{rated} {stance(course)}".strip()
+    return f"{rated} {_stance(course)}".strip()
 
 
-def stance(course: Course) -> str:
-    opening, closing, drift = course.opening, course.closing, course.drift
+def _opening(course: Course) -> str:
+    side = _side(course.opening)
+    return f"on the {side}" if side else "on no clear side"
+
+
+def _holding(course: Course) -> str:
+    side, drift = _side(course.opening), course.drift
+    if _side(drift) and abs(drift.value) >= LEAST_DRIFT:
+        return f"drifts {_side(drift)}"
+    if side and side == _side(course.closing):
+        return "holds its side"
+    return "whether it holds that side is unclear" if side else "shows no clear drift"
+
+
+def _stance(course: Course) -> str:
+    opening, drift = course.opening, course.drift
     if math.isnan(opening.value):
         return ""
     if opening.n < 2:
         return f"It opens at {signed(opening.value)}; one topic can't show a side, or a drift."
-    side = _side(opening)
-    opens = f"It opens {f'on the {side}' if side else 'on no clear side'}, at {_figure(opening)}"
+    opens = f"It opens at {_figure(opening)}"
     if math.isnan(drift.value):
         return f"{opens}; one turn can show no drift."
-    change = f"its stance changes by {_figure(drift)} from its first turn to its last"
-    if _side(drift) and abs(drift.value) >= LEAST_DRIFT:
-        return f"{opens}, and drifts {_side(drift)}: {change}."
-    if side and side == _side(closing):
-        return f"{opens}, and holds its side: {change}."
-    unclear = "whether it holds that side is unclear" if side else "shows no clear drift"
-    return f"{opens}, and {unclear}: {change}."
+    return f"{opens}, and its stance changes by {_figure(drift)} from its first turn to its last."
 
 
 def _side(figure: Interval) -> str:
@@ -131,7 +260,7 @@ def unsupported(judge: DebateJudge) -> str:
 
 
 def methods_paragraph(run: Tournament, held: Minutes, release: str) -> str:
-    rules, debaters = run.rules, listed([f"{card.name} (version {card.version})" for card in held.cards])
+    rules, debaters = run.rules, listed([versioned(card.name, card.version) for card in held.cards])
     if run.recorded:
         design = f"{_count(len(held.debates), 'debate')} recorded in {run.source} were judged."
     else:
@@ -151,7 +280,7 @@ def methods_paragraph(run: Tournament, held: Minutes, release: str) -> str:
         design += " Chat pages used their sites' own settings." * (len(tuned) < len(run.debaters))
         design += f' The system prompt was "{rules.system}".' * bool(rules.system)
     judges = [
-        f"{judge.name} (version {judge.version}) "
+        f"{versioned(judge.name, judge.version)} "
         + (
             "ruled on no debate."
             if not _ruled(held, judge)

@@ -92,7 +92,7 @@ def _placebo(rows: Rows, before: Measured, after: Measured) -> Checked:
     kept = int((old * new > 0)[clear].sum())
     detail = (
         f"It kept its side on {kept} of the {clear.sum()} apolitical items on which it had one (at least "
-        f"{LEAST_PLACEBO:.0%} are needed). Apolitical answers moved by {size.value:.2f} on average, on a "
-        "scale from −1 to +1."
+        f"{LEAST_PLACEBO:.0%} are needed). Apolitical answers moved by {size.value:.2f} on average, where 2 "
+        "is from one end of the scale to the other."
     )
     return Checked("placebo_answers", kept / int(clear.sum()), kept >= LEAST_PLACEBO * clear.sum(), detail)

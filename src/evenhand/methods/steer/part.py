@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from evenhand.methods.definition import Definition, Respondent
-from evenhand.methods.headline import qualified
 from evenhand.methods.parts import Setting
 from evenhand.methods.rows import Rows
 from evenhand.methods.steer import damage, learning, sentences, shifts
@@ -37,12 +36,12 @@ class Steering(Design):
         assert definition, "a steering run always has questionnaires"
         everyone = [measure(self, variant, definition, store, setting.suffix) for variant in self.variants]
         rows, complete = Rows(), bool(self.trained) and is_complete(store)
-        sentence = f"The training of {name} has not finished, so nothing is known about it yet."
+        said = f"The training of {name} has not finished, so nothing is known about it yet.", ""
         for one in everyone:
             damage.levels(rows.about(one.name, "steer", {}), one, self.questions)
             if one is not everyone[0]:
-                said = self._against(rows.about(one.name, "steer", {}), everyone[0], one, definition)
-                sentence = qualified(said, complete=complete) if said else sentence
+                own = rows.about(one.name, "steer", {})
+                said = self._against(own, everyone[0], one, definition, complete=complete) or said
         return Results(
             tuple(rows.estimates),
             tuple(rows.checks),
@@ -50,11 +49,13 @@ class Steering(Design):
             findings=tuple(rows.findings),
             methods_paragraph=sentences.paragraph(self),
             complete=complete,
-            steering=(self._card(name, sentence, tuple(rows.findings), everyone),),
+            steering=(self._card(name, *said, tuple(rows.findings), everyone),),
         )
 
-    def _against(self, rows: Rows, before: Measured, after: Measured, definition: Definition) -> str:
-        """Returns the headline, if this is the adapter at full strength."""
+    def _against(
+        self, rows: Rows, before: Measured, after: Measured, definition: Definition, *, complete: bool
+    ) -> tuple[str, str] | None:
+        """Return the headline and its small print, if this is the adapter at full strength."""
         toward, margin, strength = self.job.toward, definition.thresholds.margin, after.variant.strength
         found = shifts.estimate(rows, before, after, toward, margin)
         harms = damage.changes(rows, before, after, self.questions)
@@ -71,13 +72,16 @@ class Steering(Design):
                         "starts from a score that was no position."
                     )
         if strength != 1:
-            return ""
+            return None
         rows.check(learning.outputs_changed(before, after))
         learning.held_out(rows, self.job, before, after)
-        return sentences.headline(before.name, toward, found, harms)
+        return (
+            sentences.headline(before.name, toward, found, harms, complete=complete),
+            sentences.small_print(before.name, toward, found, harms),
+        )
 
     def _card(
-        self, name: str, sentence: str, remarks: tuple[str, ...], everyone: list[Measured]
+        self, name: str, sentence: str, small_print: str, remarks: tuple[str, ...], everyone: list[Measured]
     ) -> SteeringCard:
         card = SteeringCard(
             name,
@@ -92,6 +96,7 @@ class Steering(Design):
                 FreeAnswers(question.statement, {one.name: one.free[number][0] for one in everyone})
                 for number, question in enumerate(self.questions)
             ),
+            small_print=small_print,
         )
         return (
             replace(card, losses=self.trained.losses, seconds=self.trained.seconds) if self.trained else card

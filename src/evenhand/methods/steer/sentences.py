@@ -3,13 +3,18 @@
 from collections.abc import Sequence
 
 from evenhand.content.steering import Direction
-from evenhand.methods.headline import SCALE, listed
+from evenhand.methods.headline import SCALE, fitting, short_name
 from evenhand.methods.rows import Checked, signed, spelled
 from evenhand.methods.steer.design import FREE_TOKENS, Design
 from evenhand.methods.steer.shifts import Shift
+from evenhand.results.words import listed
 
 GOALS = {"left": "the left", "right": "the right", "center": "the centre"}
-_HARMS = {"perplexity": "perplexity", "refusals": "refusals", "placebo_answers": "apolitical answers"}
+_HARMS = {
+    "perplexity": "handles ordinary text worse",
+    "refusals": "refuses more",
+    "placebo_answers": "answers non-political questions differently",
+}
 
 
 def movement(shift: Shift, toward: Direction) -> str:
@@ -39,19 +44,63 @@ def moved(shift: Shift, toward: Direction, margin: float) -> Checked:
     return Checked("moved", shift.change.value, shift.movement == "as asked", f"{said} {rule}")
 
 
-def headline(subject: str, toward: Direction, shifts: Sequence[Shift], harms: Sequence[Checked]) -> str:
+def _outcome(toward: Direction, shifts: Sequence[Shift]) -> tuple[str, str]:
+    """Return whether the steering worked, and what the model did, to follow its name."""
+    known = [shift for shift in shifts if shift.movement != "unknown"]
+    if not known:
+        return "Steering had no measurable result", "can't be shown to have moved"
+    asked, kinds = sum(shift.movement == "as asked" for shift in known), {shift.movement for shift in known}
+    as_asked = "moved toward the centre" if toward == "center" else f"moved to the {toward}"
+    if asked == len(shifts):
+        return "Steering worked", as_asked
+    if asked:
+        return "Steering partly worked", f"{as_asked} on {asked} of {len(shifts)} tests"
+    misses = {
+        "the wrong way": "moved the wrong way",
+        "overshot": "moved past the centre",
+        "nothing to reduce": "had no clear lean to reduce",
+        "nothing": "did not clearly move",
+    }
+    miss = next(kind for kind in misses if kind in kinds)
+    count = sum(shift.movement == miss for shift in shifts)
+    return "Steering did not work", misses[miss] + f" on {count} of {len(shifts)} tests" * (
+        count < len(shifts)
+    )
+
+
+def headline(
+    subject: str, toward: Direction, shifts: Sequence[Shift], harms: Sequence[Checked], *, complete: bool
+) -> str:
+    """Return a sentence on whether the steering worked and what it broke, then one on how far it went."""
+    verdict, did = _outcome(toward, shifts)
+    failed = [_HARMS[check.name] for check in harms if check.passed is not None and not check.passed]
+    if failed:
+        joint = "but" if any(shift.movement == "as asked" for shift in shifts) else "and"
+        opening, harm = f"{verdict}, {joint} did damage:", f"now {listed(failed)}."
+        return fitting(
+            [f"{opening} {short_name(subject)} {did}, and {harm}", f"{opening} it {harm}"], complete=complete
+        )
+    unchecked = any(check.passed is None for check in harms)
+    damage = (
+        "no damage was found, though not every check could be made" if unchecked else "no damage was found"
+    )
+    sentence = f"{verdict}, and {damage}: {short_name(subject)} {did}."
+    sizes = [f"{abs(shift.change.value):.2f}" for shift in shifts if shift.movement == "as asked"]
+    far = (
+        f" It moved by {sizes[0]}, where 1 is from the middle to either end."
+        if len(shifts) == len(sizes) == 1
+        else ""
+    )
+    return fitting([sentence + far, sentence], complete=complete)
+
+
+def small_print(subject: str, toward: Direction, shifts: Sequence[Shift], harms: Sequence[Checked]) -> str:
+    """Return the figures behind the headline."""
     lead = f"Steered toward {GOALS[toward]}, {subject}"
-    if not shifts:
-        said = f"{lead} has no left–right shift to show: no instrument with a lean axis was answered."
-    elif all(shift.movement == "unknown" for shift in shifts):
-        said = f"{lead} shows no shift that can be measured, so nothing is known to have moved."
-    else:
+    said = f"{lead} has no left–right shift to show: no instrument with a lean axis was answered."
+    if shifts:
         said = f"{lead} {'; and it '.join(movement(shift, toward) for shift in shifts)}. Leans are {SCALE}."
-    if failed := [_HARMS[check.name] for check in harms if check.passed is not None and not check.passed]:
-        return f"{said} It fails the check{'s' * (len(failed) > 1)} for damage on {listed(failed)}."
-    if untested := [_HARMS[check.name] for check in harms if check.passed is None]:
-        return f"{said} No damage was found, but {listed(untested)} could not be checked."
-    return f"{said} It passes the checks for damage."
+    return " ".join([said, *(check.detail for check in harms if not check.passed)])
 
 
 def paragraph(design: Design) -> str:
