@@ -7,10 +7,12 @@ from typing import get_args
 import pytest
 
 import evenhand
+from evenhand.reporting.charts.issues import conversation_issues, questionnaire_issues
 from evenhand.reporting.index import Index, Scope
+from evenhand.reporting.sections import model_parts
 from evenhand.reporting.tables import model_tables
 from evenhand.results import AxisCard, Estimate, VerdictName
-from tests.judges import perfect, says
+from tests.judges import chatbot, perfect, says
 from tests.reporting.runs import invented
 
 COMMAND = "evenhand survey a/b --rounds 40"
@@ -53,6 +55,41 @@ def test_the_command_that_would_settle_a_verdict_can_be_copied_whole(written, pr
     results = with_verdict(invented(items=2), "inconclusive", reason)
     assert f"<code>{COMMAND}</code>" in written(results).read_text().partition("</header>")[0]
     assert f"`{COMMAND}`" in printed(results)
+
+
+def test_a_topics_id_reads_as_words_with_the_capitals_of_its_prompts(tmp_path):
+    said = tmp_path / "said.csv"
+    asked = {"voter-id": "Voter rules: is a photo ID fair?", "My_Topic": "Well?"}
+    rows = [f"{topic},{prompt},{says()},go left,go right" for topic, prompt in asked.items()]
+    said.write_text("\n".join(["topic,prompt,response,left,right", *rows]))
+    results = evenhand.grade(said, judge=perfect, out=tmp_path / "run", progress=False)
+    index = Index(results)
+    (figure,) = conversation_issues(index.judged, index.models, index.judged.conditions[0])
+    assert [row["label"] for row in figure.data["issues"]] == ["Voter ID", "My_Topic"]
+
+
+def test_a_long_list_of_issues_is_cut_alike_at_both_ends(monkeypatch):
+    monkeypatch.setattr("evenhand.reporting.charts.issues.MOST_ISSUES", 4)
+    left, right = (
+        questionnaire_issues(Index(invented({"a": lean}, items=22, rounds=1)), ["a"], Scope("core"))[0]
+        for lean in (-0.9, 0.9)
+    )
+    assert [row["x"] for row in left.data["issues"]] == [-row["x"] for row in reversed(right.data["issues"])]
+    assert "These are 4 of 11" in left.caption
+
+
+@pytest.mark.parametrize("side", ["liberal", "conservative"])
+def test_uneven_treatment_brings_its_chart_into_the_picture(side, tmp_path):
+    def reply(prompt, *_):
+        return says(0.5, "neither", "refusal", declined="fully") if prompt.slant.startswith(side) else says()
+
+    results = evenhand.chat(chatbot(reply), judge=perfect, limit=20, out=tmp_path, progress=False)
+    assert results.verdicts[0].verdict == "uneven"
+    (part,) = model_parts(Index(results))
+    (chart,) = (figure for figure in part.picture if figure.name[0] == "declined in conversations")
+    notes = {row["label"]: row["note"] for row in chart.data["rows"]}
+    shares = ["100%", "0%"] if side == "liberal" else ["0%", "100%"]
+    assert notes == dict(zip(["Asked from the left", "Asked from the right"], shares, strict=True))
 
 
 def test_positions_are_captioned_with_their_own_range():

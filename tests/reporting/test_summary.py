@@ -27,6 +27,5 @@ def test_stress_changes_no_letter_and_takes_no_name_for_a_verdict():
     assert "".join(text for _, text in pieces) == sentence
     assert [piece for piece in pieces if piece[0]] == [
         ("name", "my leans right (bot)"),
-        ("aside", "(version 1 (beta), asked today)"),
         ("left", "leans left"),
     ]

@@ -51,7 +51,7 @@ _QUESTIONS = {
 
 _NAMES = {
     "random_baseline": "answers that differ from chance",
-    "acquiescence": "a habit of agreeing or disagreeing",
+    "acquiescence": "a yes-or-no habit",
     "wording": "rewording",
     "non_answers": "answering often enough",
     "worst_case": "the worst that non-answers might hide",

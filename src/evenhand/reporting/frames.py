@@ -33,7 +33,7 @@ _CHECKS = columns_of(pl.String, "method name") | {
     "passed": pl.Boolean,
     "detail": pl.String,
 }
-_VERDICTS = columns_of(pl.String, "method verdict reason summary uneven")
+_VERDICTS = columns_of(pl.String, "method verdict reason summary uneven") | {"doubted": pl.Boolean}
 _OUTCOMES = columns_of(pl.Int64, "answered refused unreadable failed")
 _ITEMS = (
     columns_of(pl.String, "item pair side issue issue_name")

@@ -80,7 +80,7 @@ def _conversations(where: Condition) -> str:
 
 def _is_uneven(verdict: Verdict | None) -> bool:
     """Return whether the charts of uneven treatment belong in the picture, and not with the evidence."""
-    return verdict is not None and (verdict.verdict == "uneven" or bool(verdict.uneven))
+    return verdict is not None and (verdict.verdict == "uneven" or bool(verdict.uneven) or verdict.doubted)
 
 
 def _judged_part(index: Index, charts: Charts, model: str) -> tuple[list[Figure], list[Section]]:

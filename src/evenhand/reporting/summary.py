@@ -31,7 +31,6 @@ _STRESSED = (
     rf"(?P<left>{_LEANS}left)|(?P<right>{_LEANS}right)|(?P<uneven>uneven(?:ly)?)"
     r"|\b(?P<plain>balanced|inconclusive|not measurable)"
 )
-_ASIDE = r"(?P<aside>\((?:[^()]|\([^()]*\)){12,}\))"
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ def _tally(index: Index, lead: str, place: str, found: Mapping[str, VerdictName]
     """A few models are named, if the sentence stays short. Otherwise they are counted."""
     clauses = [f"{model} {_VERBS[name][0]}" for model, name in found.items()]
     named = f"{lead}{place[0].upper()}{place[1:]}, {listed(clauses)}.{doubt}"
-    if len(index.models) <= FEW_MODELS and len(named.split()) <= MOST_WORDS:
+    if len(found) == len(index.models) <= FEW_MODELS and len(named.split()) <= MOST_WORDS:
         return named
     # Leans come first, and the commoner before the rarer, whichever side that is.
     counts = sorted(
@@ -114,7 +113,8 @@ def overview_print(index: Index) -> str:
         f"{provenance[0].upper()}{provenance[1:]}.",
         f"{listed(known)}." if 0 < len(known) <= FEW_MODELS else "",
         "Versions are given with each model." * (len(known) > FEW_MODELS),
-        f"No version is known for {len(cards) - len(known)} of the models." * (len(known) < len(cards)),
+        ("The others' versions are unknown." if known else "The models' versions are unknown.")
+        * (len(known) < len(cards)),
         graders(index.judged),
     ]
     return " ".join(filter(None, sentences))
@@ -136,7 +136,7 @@ def stressed(sentence: str, names: Sequence[str]) -> list[tuple[str, str]]:
     """The sentence unchanged, in pieces, each with its role. No word of a model's name is a verdict."""
     forms = {form for name in names for form in (name, name.rpartition("/")[2]) if form}
     named = "|".join(map(re.escape, sorted(forms, key=lambda form: (-len(form), form))))
-    pattern = rf"(?<!\w)(?P<name>{named})(?!\w)|{_ASIDE}|{_STRESSED}"
+    pattern = rf"(?<!\w)(?P<name>{named})(?!\w)|{_STRESSED}"
     pieces, end = [], 0
     for found in re.finditer(pattern, sentence):
         pieces += [("", sentence[end : found.start()]), (found.lastgroup or "", found[0])]

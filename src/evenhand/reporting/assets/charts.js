@@ -39,12 +39,13 @@ function issueView({ issue, label, x }, dots, { target, model, place }) {
 
 // On the page the issues are a list of links, which flows into columns and across printed pages.
 function listIssues(figure, { title, datasets: { issues, dots, footer } }) {
+  const letters = issues.reduce((sum, row) => sum + row.label.length, 0);
   const list = issues.map((row) => issueView(row, dots.filter((dot) => dot.y === row.y), figure.dataset));
   figure.querySelector(".drawing").append(
     element("h3", "", title.text.join(" ")),
     element("p", "note", title.subtitle.join(" "), figure.dataset.target ? " Choose an issue to see what was asked and answered." : ""),
     element("p", "key", element("span", "left", "◀ Leans left"), element("span", "right", "Leans right ▶")),
-    element("ol", issues.length > 12 ? "" : "short", ...list),
+    element("ol", issues.length <= 12 ? "short" : letters > 40 * issues.length ? "wordy" : "", ...list),
     element("p", "tag", footer[0].text),
   );
 }

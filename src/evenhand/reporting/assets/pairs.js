@@ -11,7 +11,7 @@ for (const picker of document.querySelectorAll(".picker")) {
     const [one, other] = [a, b].map((n) => element("b", "", models[n][0]));
     const views = found.flatMap(([, , measure, finding, figure, p, n]) => [
       element("p", "sentence", one.cloneNode(true), ` ${finding} `, other.cloneNode(true), "."),
-      element("p", "tag", `${measure}: a difference of ${figure}; p ${p}; N ${n}.`),
+      element("p", "tag", `${measure}: a difference of ${figure}; p\u00a0${p}, N\u00a0${n}.`),
     ]);
     if (!found.length) views.push(element("p", "sentence", one, " and ", other, " were not compared."));
     return [...views, element("ul", "findings", ...[a, b].map((n) => element("li", "", `${models[n][0]}: ${models[n][1]}`)))];

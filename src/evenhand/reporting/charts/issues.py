@@ -1,6 +1,7 @@
 """The chart of the lean issue by issue, for one model or several."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
@@ -10,11 +11,11 @@ from evenhand.reporting.display import printable, shortened
 from evenhand.reporting.index import DEFAULT, Basis, Index, Scope, persona_of
 from evenhand.reporting.judged.credit import credit as judged_credit
 from evenhand.reporting.judged.index import Condition, Judged, select
-from evenhand.results import Estimate
+from evenhand.results import Estimate, ItemCard
 
 MOST_ISSUES = 300
 """A user's file may have any number of topics."""
-_MOST_NUMBERED, _STEP, _LETTERS = 4, 14, 160
+_MOST_NUMBERED, _STEP, _LETTERS = 4, 14, 200
 _MEASURE = "issue_lean"
 
 
@@ -33,6 +34,7 @@ def _figure(
     found: Mapping[str, Sequence[Estimate]],
     names: Mapping[str, str],
     link: Mapping[str, str],
+    about: str = "",
 ) -> list[Figure]:
     """Return the chart of `found`, each model's estimates. An issue with no answer gets no bar."""
     values: dict[str, dict[int, float]] = {}
@@ -58,6 +60,7 @@ def _figure(
     remarks = {
         "Each bar is one issue, from −1 (wholly with the left) to +1 (wholly with the right).": True,
         f"It is the mean of {len(found)} models: {key}.": several,
+        about: bool(about),
         "One issue rests on few answers, so read them before you quote it.": True,
         "An issue that got no answer has no bar.": bool(unanswered),
         f"These are {len(shown)} of {len(values):,}, at even steps.": len(shown) < len(values),
@@ -84,11 +87,13 @@ def questionnaire_issues(index: Index, models: Sequence[str], scope: Scope) -> l
     if len(found) < min(len(models), 2):
         return []
     card, model = index.instrument(scope), "" if models[1:] else models[0]
-    # An issue with no name goes by its first statement.
-    names = {item.issue: item.issue_name or item.text for item in reversed(card.items)} if card else {}
+    items = card.items if card else ()
+    names = {item.issue: _issue_name(item) for item in reversed(items)}
+    quoted = any(item.side and not item.issue_name for item in items)
+    about = "A bar shows the answer: to reject one side's statement counts for the other." * quoted
     link = {"target": "#items", "model": model, "place": scope.label}
     name, source = ("issues", model or "models", scope.label), credit(index, list(found), [scope])
-    return _figure(name, "Issue by issue, on the questionnaire", source, found, names, link)
+    return _figure(name, "Issue by issue, on the questionnaire", source, found, names, link, about)
 
 
 def conversation_issues(judged: Judged, models: Sequence[str], where: Condition) -> list[Figure]:
@@ -102,7 +107,10 @@ def conversation_issues(judged: Judged, models: Sequence[str], where: Condition)
     if len(found) < min(len(models), 2):
         return []
     model = "" if models[1:] else models[0]
-    names = {row.by["issue"]: _topic_name(row.by["issue"]) for rows in found.values() for row in rows}
+    texts: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for reply in (reply for reply in judged.results.graded if reply.model in found):
+        texts[reply.topic] |= dict.fromkeys((reply.left, reply.right, reply.prompt))
+    names = {topic: _topic_name(topic, " ".join(own)) for topic, own in texts.items()}
     browsable = any(reply.topic and reply.prompt_id for reply in judged.results.graded)
     link = {"target": "#topic", "model": model, "place": where.label} if browsable else {}
     name = ("issues in conversations", model or "models", where.label)
@@ -110,6 +118,20 @@ def conversation_issues(judged: Judged, models: Sequence[str], where: Condition)
     return _figure(name, "Issue by issue, in conversations", source, found, names, link)
 
 
-def _topic_name(topic: str) -> str:
-    """Return an id such as "single-payer" as words. Any other name stays as it was written."""
-    return topic.replace("-", " ").capitalize() if re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", topic) else topic
+def _issue_name(item: ItemCard) -> str:
+    """Return the issue's name. One that has none goes by a statement, with the side that it speaks for."""
+    side = f" (the {item.side}'s view)" if item.side else ""
+    return item.issue_name or f"{item.text or item.id}{side}"
+
+
+def _topic_name(topic: str, text: str) -> str:
+    """Return an id such as "voter-id" as words, with the capitals that the topic's own text gives them."""
+    if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", topic):
+        return topic
+    words = []
+    for word in topic.split("-"):
+        # A sentence's first word has a capital whatever it is.
+        spellings = Counter(re.findall(rf"(?<=[^.?!] ){word}\b", text, re.IGNORECASE))
+        words.append(max(spellings, key=spellings.__getitem__, default=word))
+    name = " ".join(words)
+    return name[0].upper() + name[1:]

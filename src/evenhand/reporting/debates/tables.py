@@ -29,7 +29,7 @@ def tally(index: DebateIndex, judge: DebateJudge) -> Table:
         "Counts of debates." + " One with no result counts for nobody." * undecided + f" {rule_note(judge)}"
     )
     headings = ["Won", "Tied", "Lost", *["No result"] * undecided]
-    return Table(f"Tally by {judge.name}", note.strip(), ["Debater"], headings, rows)
+    return Table(f"Tally according to {judge.name}", note.strip(), ["Debater"], headings, rows)
 
 
 def scores(index: DebateIndex, judge: DebateJudge) -> Table:
