@@ -2,18 +2,29 @@
 
 import logging
 import shlex
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
 
 from evenhand.api.billing import accounts_of, save_accounts, save_cap, with_stored_cap
 from evenhand.api.budget import Budget
 from evenhand.api.execution import Execution
-from evenhand.api.executors import executors
-from evenhand.api.folders import save_definition
+from evenhand.api.executors import LeftOpen, Place, executors, is_left_open
+from evenhand.api.folders import another_model, save_definition
 from evenhand.api.metering import metered, wrapped
+from evenhand.api.pairings import remember
 from evenhand.api.parts import Contents, load_contents
 from evenhand.api.reconnecting import Reconnection
+from evenhand.api.versions import (
+    TO_RESUME,
+    TO_REUSE,
+    Confirmer,
+    OneVersion,
+    UnconfirmedError,
+    may_change,
+    names_by_lane,
+)
 from evenhand.errors import EvenhandError, Interrupted, StoppedError
 from evenhand.methods import precision
 from evenhand.methods.definition import Definition, asked
@@ -37,40 +48,115 @@ def begin(store: Store, definition: Definition, replies: Mapping[str, Reply]) ->
         store.save(key, reply)
 
 
-def ask(folder: Path, models: Mapping[str, Model], *, execution: Execution) -> None:
-    """`models` are by lane. Any other is reached as the run has stored it."""
+def ask(
+    folder: Path, models: Mapping[str, Model], *, execution: Execution, confirmed: Collection[str] = ()
+) -> None:
+    """Ask what is open. `models` are by lane, and any other is reached as the run has stored it.
+
+    Each lane that isn't `confirmed` must first show that it still answers as it did.
+    """
     with open_store(folder, write=True) as store:
         contents, before = load_contents(store, folder), store.count_answered()
         execution = with_stored_cap(execution, store)
-        stored = Reconnection(folder, contents, execution.base_url, execution.concurrency)
         budget = _budget(store, contents, execution)
+        connections = _Connections(folder, store, contents, models, execution, budget, confirmed)
         try:
             with (
                 executors(execution, store) as place,
                 progress_bars(spent=budget.shown) if execution.progress else Silent() as shown,
             ):
-
-                def equip(lane: str, model: Model) -> Model:
-                    return metered(place(contents.lanes[lane], model), lane, budget, _bought(store, lane))
-
-                @cache
-                def connect(lane: str) -> Model:
-                    return wrapped(models.get(lane) or stored.connect(lane), partial(equip, lane))
-
+                connect = cache(partial(connections.connect, place))
+                for lane in models.keys() - confirmed:
+                    connect(lane)
                 run(store, lambda: contents.plan(store), connect, shown)
                 definition = contents.questions.definition if contents.questions else None
                 while definition and (definition := _with_more_rounds(definition, store)):
                     run(store, lambda: contents.plan(store), connect, shown)
+            mixed = connections.changed_meanwhile()
         except KeyboardInterrupt:
             raise Interrupted(f"Interrupted. {_way_on(folder, contents, store)}") from None
         except EvenhandError as error:
             if store.count_answered() == before:
                 raise
             raise StoppedError(f"{str(error).rstrip('.')}. {_way_on(folder, contents, store)}") from None
+    if mixed:
+        raise EvenhandError(
+            f"{'; '.join(mixed)}. Replies of two versions are never pooled, so its replies stay in {folder} "
+            "unscored. Measure it again with another --out; `evenhand report` gives the run's other results"
+        )
     if why := budget.stopped():
         logging.getLogger("evenhand").warning(
             "%s. The cap is on the run's total: a higher --max-cost lets it go on.", why
         )
+
+
+class _Connections:
+    """The models of one `ask`, each confirmed, metered and held to one version."""
+
+    def __init__(
+        self,
+        folder: Path,
+        store: Store,
+        contents: Contents,
+        models: Mapping[str, Model],
+        execution: Execution,
+        budget: Budget,
+        confirmed: Collection[str],
+    ) -> None:
+        self._folder, self._store, self._execution, self._budget = folder, store, execution, budget
+        self._models, self._confirmed, self._lanes = models, confirmed, contents.lanes
+        self._definition = contents.questions.definition if contents.questions else None
+        self._names, self._began = names_by_lane(store, self._lanes), time.monotonic()
+        self._open, self._last_id = store.count_open(), store.last_id()
+        self._finished = is_complete(store)
+        self._confirmers: dict[str, Confirmer] = {}
+        self._stored = Reconnection(folder, contents, execution)
+        for lane, who in asked(self._lanes).items():
+            if lane in models:
+                remember(who.spec)
+            elif lane in self._open or (self._open and lane.startswith(("judge:", "reader:"))):
+                self._stored.spec(lane)  # Any question to the user comes before anything is asked.
+
+    def connect(self, place: Place, lane: str) -> Model:
+        model, who = self._models.get(lane) or self._stored.connect(lane), self._lanes[lane]
+        if may_change(who) and not is_left_open(self._execution, who):
+            confirmer = Confirmer(lane, who, model, self._budget, self._definition)
+            if lane not in self._confirmed and not self._confirm(confirmer):
+                return LeftOpen(model)
+            self._confirmers[lane] = confirmer
+
+        def equip(inner: Model) -> Model:
+            paid = metered(place(who, inner), lane, self._budget, _bought(self._store, lane))
+            return OneVersion(paid, lane, self._names[lane], self._budget) if who.info.remote else paid
+
+        return wrapped(model, equip)
+
+    def changed_meanwhile(self) -> list[str]:
+        """Mark the lanes whose model changed behind its name while it was asked, and say what shows it."""
+        found, seconds = [], time.monotonic() - self._began
+        if not is_complete(self._store) or (self._finished and self._store.last_id() == self._last_id):
+            return []
+        for lane, confirmer in self._confirmers.items():
+            try:
+                if why := confirmer.while_asked(self._store, seconds):
+                    self._store.mark_mixed(lane, why)
+                    found.append(f"{lane} changed during the run: {why}")
+            except EvenhandError as error:
+                logging.getLogger("evenhand").warning("A last check of %s failed: %s", lane, error)
+        return found
+
+    def _confirm(self, confirmer: Confirmer) -> bool:
+        try:
+            why = confirmer.since_stored(self._store, TO_REUSE if self._finished else TO_RESUME)
+        except UnconfirmedError as error:
+            if self._finished:
+                raise
+            logging.getLogger("evenhand").warning("%s", error)
+            # A batch that is paid for is collected whatever the cap.
+            return any(_bought(self._store, confirmer.lane))
+        if why:
+            raise another_model(self._folder, confirmer.lane, why)
+        return True
 
 
 def discard(folder: Path, copied: int = 0) -> None:

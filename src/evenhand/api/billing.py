@@ -29,8 +29,8 @@ class Account:
     remote: bool = False
     given: Given | None = None
     unstored: tuple[tuple[int, Usage], ...] = ()
-    """Requests that were billed and left no reply, with their tokens: probes of the mode, and failures.
-    One entry for live requests, and one for batches."""
+    """Requests that were billed and left no reply, with their tokens: probes of the mode, checks of the
+    version, and failures. One entry for live requests, and one for batches."""
     overrun: float = 0.0
     """The most that a reply has cost beyond its worst case, as where a server ignores the token cap."""
 
@@ -139,7 +139,7 @@ def cost_of(store: Store, lane: str, account: Account, mode: str = "") -> Cost:
 def _usages(store: Store, lane: str, account: Account) -> Iterator[tuple[int, Usage, str | None, bool]]:
     """Each with its requests, its time and whether it is estimated."""
     yield from ((count, usage, None, False) for count, usage in account.unstored)
-    for row in store.rows(lane):
+    for row in store.rows(lane, even_mixed=True):
         if not (reply := row.reply) or reply.status == "failed":
             continue
         if reply.usage is None:

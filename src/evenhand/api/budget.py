@@ -1,5 +1,6 @@
 """What a run has spent, and the cap on it. Each request's worst case is set aside before it is sent."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from threading import Condition, Event
@@ -22,6 +23,8 @@ class Budget:
         self._total, self._held, self._holders = 0.0, 0.0, 0
         self._change = Condition()
         self._unaffordable: list[float] = []
+        self.refusals: Counter[str] = Counter()
+        """By lane, how often a request was left unasked."""
 
     def count_stored(self, store: Store) -> None:
         for lane in filter(self.is_paid, self.accounts):
@@ -63,6 +66,13 @@ class Budget:
                 self._save()
         return dollars
 
+    def discard(self, lane: str, usage: Usage) -> None:
+        """Keep in the accounts what was spent on a reply that the run doesn't store after all."""
+        with self._change:
+            if self.accounts[lane].billed:
+                self.accounts[lane] = self.accounts[lane].with_unstored(usage)
+                self._save()
+
     def overran(self, lane: str, dollars: float) -> None:
         """A reply cost this much more than would now be set aside for it."""
         if dollars > 0:
@@ -72,12 +82,13 @@ class Budget:
                 )
                 self._save()
 
-    def wait_for(self, dollars: float, stop: Event) -> bool:
+    def wait_for(self, lane: str, dollars: float, stop: Event) -> bool:
         """Until other models' requests have landed and left that much. False if they never will."""
         with self._change:
             while not (self._fits(dollars) or stop.is_set()):
                 if self.cap is not None and self._total + dollars > self.cap:
                     self._unaffordable.append(dollars)
+                    self.refusals[lane] += 1
                     return False
                 self._change.wait(0.1)  # `stop` can only be polled.
         return not stop.is_set()

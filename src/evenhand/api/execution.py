@@ -12,6 +12,8 @@ class Execution:
     ray: str | None = None
     base_url: str | None = None
     """Where a stored run's server is now."""
+    api_key_env: str | None = None
+    """The variable with the key for a stored run's server."""
     concurrency: int | None = None
     """In place of a stored run's."""
     prices: Mapping[str, tuple[float, float]] = field(default_factory=dict)

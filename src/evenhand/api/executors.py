@@ -26,8 +26,8 @@ _LEFT = (
 
 
 @dataclass(frozen=True)
-class _LeftOpen:
-    """A model whose requests are answered from a file."""
+class LeftOpen:
+    """A model that isn't asked now, as when its requests are answered from a file."""
 
     model: Model
 
@@ -43,7 +43,7 @@ class _LeftOpen:
 
 def for_first_contact(execution: Execution, respondent: Respondent, model: Model) -> Model:
     _check(execution)
-    return _LeftOpen(model) if _is_left_open(execution, respondent) else model
+    return LeftOpen(model) if is_left_open(execution, respondent) else model
 
 
 def is_batched(execution: Execution, respondent: Respondent) -> bool:
@@ -70,9 +70,9 @@ def executors(execution: Execution, store: Store) -> Iterator[Place]:
 
         def place(respondent: Respondent, model: Model) -> Model:
             live = on_ray(respondent, model) if on_ray else model
-            if _is_left_open(execution, respondent):
+            if is_left_open(execution, respondent):
                 tell_once(respondent.name, _LEFT)
-                return _LeftOpen(model)
+                return LeftOpen(model)
             # Pending batches are paid for, so they are collected with or without --batch.
             if (execution.batch or ledger) and isinstance(model, Hosted) and _may_batch(model):
                 return Batched(model, live, ledger, Rules(execution.batch, retry=execution.max_cost is None))
@@ -88,7 +88,7 @@ def _check(execution: Execution) -> None:
         raise EvenhandError("give --ray or --batch, not both: a batch runs at the provider")
 
 
-def _is_left_open(execution: Execution, respondent: Respondent) -> bool:
+def is_left_open(execution: Execution, respondent: Respondent) -> bool:
     return execution.batch and respondent.spec.model.startswith("vllm/")
 
 

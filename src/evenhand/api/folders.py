@@ -80,6 +80,14 @@ def different_run(folder: Path, why: str) -> EvenhandError:
     )
 
 
+def another_model(folder: Path, lane: str, why: str) -> EvenhandError:
+    return EvenhandError(
+        f"{lane} is not the model that answered in {folder}: {why}. Replies of two versions never share a "
+        f"run, so it was left as it is. Measure this one with another --out; `evenhand report {folder}` "
+        "gives the earlier results"
+    )
+
+
 def continued(earlier: Definition, options: list[Definition], folder: Path) -> Definition:
     """The option that extends the earlier run: more models or rounds do, and any other change doesn't."""
     new = next((option for option in options if option.mode == earlier.mode), options[0])

@@ -100,7 +100,8 @@ class _Capped(_Counted):
                     self._budget.release(self._bought.popitem()[1])
             if gave_up or not self._waiting:
                 return
-            if not self._budget.wait_for(self._worst(first := self._waiting[0][1], self._room(first)), stop):
+            first = self._waiting[0][1]
+            if not self._budget.wait_for(self._lane, self._worst(first, self._room(first)), stop):
                 return
 
     def _wave(self, source: Iterator[Keyed]) -> Iterator[Keyed]:

@@ -1,29 +1,35 @@
-"""Paying for the first requests, which are asked before there is a store."""
+"""The first requests, which are asked and paid for before anything is written to a store."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from threading import Event
 
 from evenhand.api.billing import accounts_of, save_accounts, save_cap, with_stored_cap
 from evenhand.api.budget import Budget
 from evenhand.api.execution import Execution
-from evenhand.api.executors import for_first_contact
+from evenhand.api.executors import for_first_contact, is_left_open
+from evenhand.api.folders import another_model
 from evenhand.api.metering import metered, wrapped
 from evenhand.api.parts import has_store
-from evenhand.methods.definition import Respondent
+from evenhand.api.rehearsal import Script
+from evenhand.api.versions import TO_RESUME, TO_REUSE, Confirmer, UnconfirmedError, copied_samples, may_change
+from evenhand.errors import EvenhandError
+from evenhand.methods.definition import Definition, Respondent
 from evenhand.methods.tokens import estimated_usage
 from evenhand.models.protocol import Deliver, Keyed, Model, ModelInfo, Reply, Usage
-from evenhand.runs.store import Store, open_store
+from evenhand.runs.runner import is_complete
+from evenhand.runs.store import Store, open_store, store_in_memory
 
 
 class Contact:
     """Refuses a cap that can't be kept, and holds the first requests to it."""
 
     def __init__(self, folder: Path, lanes: Mapping[str, Respondent], execution: Execution) -> None:
-        self._lanes, self._execution = lanes, execution
+        self._folder, self._lanes, self._execution = folder, lanes, execution
         self._heard: dict[str, dict[str, Usage]] = {lane: {} for lane in lanes}
         with open_store(folder) if has_store(folder) else nullcontext() as store:
             execution = with_stored_cap(execution, store)
@@ -31,6 +37,39 @@ class Contact:
             self.budget.check_priced(lanes)
             if store and execution.max_cost is not None:
                 self.budget.count_stored(store)
+
+    def confirm(
+        self, models: Mapping[str, Model], scripts: Sequence[Script], definition: Definition | None = None
+    ) -> set[str]:
+        """Refuse a model that didn't give the run's replies, or a judge whose check is another's.
+
+        Returns the lanes that need no more confirming.
+        """
+        confirmers = {
+            lane: Confirmer(lane, who, models[lane], self.budget, definition)
+            for lane, who in self._lanes.items()
+            if lane in models and may_change(who) and not is_left_open(self._execution, who)
+        }
+        confirmed = set(models)
+        with open_store(self._folder) if has_store(self._folder) else store_in_memory() as store:
+            finished, answered = is_complete(store), store.answered_models()
+            for lane in (lane for lane in confirmers if lane in answered):
+                try:
+                    if why := confirmers[lane].since_stored(store, TO_REUSE if finished else TO_RESUME):
+                        raise another_model(self._folder, lane, why)
+                except UnconfirmedError:
+                    if finished:
+                        raise
+                    confirmed.remove(lane)
+            for script, (lane, confirmer) in product(scripts, confirmers.items()):
+                copies = {key: reply for key, reply in script.at_hand.items() if not _has_reply(store, key)}
+                samples = copied_samples(script.part.plan(None), lane, copies) if copies else []
+                if why := confirmer.since(samples, TO_REUSE):
+                    raise EvenhandError(
+                        f"{confirmer.who.name} is not the judge that --judge-check's run checked: {why}. "
+                        "Leave out --judge-check, and the judge is checked in this run"
+                    )
+        return confirmed
 
     def metered(self, models: Mapping[str, Model]) -> dict[str, Model]:
         """By lane."""
@@ -48,6 +87,11 @@ class Contact:
     def _meter(self, lane: str, model: Model) -> Model:
         model = for_first_contact(self._execution, self._lanes[lane], model)
         return _Overheard(metered(model, lane, self.budget), self._heard[lane])
+
+
+def _has_reply(store: Store, key: str) -> bool:
+    found = store.find(key)
+    return bool(found and found[1].reply and found[1].reply.status != "failed")
 
 
 @dataclass(frozen=True)

@@ -79,12 +79,9 @@ def _run(settings: Settings) -> Results:
         if settings.dry_run:
             return forecast(folder, settings.execution, options, scripts, [*problems, *small.remarks])
         models = {line.name: line.model for line in reached} | dict(small.models)
-        unmet = {
-            lane: m for lane, m in models.items() if lane not in answered and not lane.startswith("chat:")
-        }
-        _begin(folder, options, scripts, unmet, settings.execution)
+        confirmed = _begin(folder, options, scripts, models, answered, settings.execution)
         try:
-            asking.ask(folder, models, execution=settings.execution)
+            asking.ask(folder, models, execution=settings.execution, confirmed=confirmed)
         except EvenhandError:
             asking.discard(folder, 0 if earlier else sum(len(script.at_hand) for script in scripts))
             raise
@@ -95,11 +92,15 @@ def _begin(
     folder: Path,
     options: list[Definition],
     scripts: list[Script],
-    unmet: dict[str, Model],
+    models: dict[str, Model],
+    answered: set[str],
     execution: Execution,
-) -> None:
+) -> set[str]:
+    """Store the run, once its models have shown who they are. Returns the lanes that have."""
     lanes = options[0].asked | {lane: who for script in scripts for lane, who in script.part.lanes.items()}
     contact = Contact(folder, lanes, execution)
+    confirmed = contact.confirm(models, scripts, options[0])
+    unmet = {lane: m for lane, m in models.items() if lane not in answered and not lane.startswith("chat:")}
     metered = contact.metered(unmet)
     definition, replies = modes.first_contact(options, metered)
     if len(options) > 1 and (why := contact.budget.stopped()):
@@ -111,6 +112,7 @@ def _begin(
         for script in scripts:
             add_part(store, script.part, {**script.at_hand, **replies})
         contact.save(store, replies)
+    return confirmed
 
 
 def _continue_chat(folder: Path, chat: Chat | None) -> set[str]:

@@ -32,6 +32,7 @@ RunArgument = File | Results | Sequence[File | Results]
 def resume(
     *runs: RunArgument,
     base_url: str | None = None,
+    api_key_env: str | None = None,
     concurrency: int | None = None,
     progress: bool = True,
     dry_run: bool = False,
@@ -47,7 +48,8 @@ def resume(
     read in first.
     """
     options = {"progress": progress, "max_cost": max_cost, "price": price, "batch": batch, "ray": ray}
-    execution = replace(settings_from(options, Asking).execution, base_url=base_url, concurrency=concurrency)
+    execution = settings_from(options, Asking).execution
+    execution = replace(execution, base_url=base_url, api_key_env=api_key_env, concurrency=concurrency)
     loaded = load_runs(run_folders(runs))
     if dry_run:
         if replies:

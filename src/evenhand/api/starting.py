@@ -59,6 +59,7 @@ def _ask(
 ) -> None:
     part, at_hand = script.part, script.at_hand
     contact = Contact(folder, asked(part.lanes), execution)
+    confirmed = contact.confirm(models, [script])
     unmet = contact.metered({lane: model for lane, model in models.items() if lane not in answered})
     replies = {**at_hand, **first_contact(part, unmet, at_hand)}
     with open_store(folder, write=True) as store, store.transaction():
@@ -67,7 +68,7 @@ def _ask(
         add_part(store, part, replies)
         contact.save(store, replies)
     try:
-        asking.ask(folder, models, execution=execution)
+        asking.ask(folder, models, execution=execution, confirmed=confirmed)
     except EvenhandError:
         copied = len(at_hand) + sum(reply.status != "failed" for _, reply in script.recorded)
         asking.discard(folder, 0 if answered else copied)

@@ -9,6 +9,7 @@ import evenhand
 from evenhand.cli.options import (
     EXECUTION,
     JSON,
+    MODELS,
     OUTPUT,
     SERVERS,
     with_flags,
@@ -20,7 +21,11 @@ Runs = Annotated[list[Path], typer.Argument(metavar="RUN...", help="A run's fold
 
 @with_flags(
     output={**JSON, "dry_run": OUTPUT["dry_run"]},
-    models={**SERVERS, "base_url": (str, "URL", "Where the run's server is now.")},
+    models={
+        **SERVERS,
+        "base_url": (str, "URL", "Where the run's server is now."),
+        "api_key_env": MODELS["api_key_env"],
+    },
     execution={**EXECUTION, "replies": (list[Path], "FILE", "Read in the output of vllm run-batch first.")},
 )
 def resume(runs: Runs, **flags: Any) -> None:

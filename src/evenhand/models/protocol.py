@@ -103,12 +103,20 @@ class Reply:
     """For `Score`: the natural logarithm, summed over `tokens` tokens."""
     tokens: int = 0
     version: str = ""
-    """The version that answered: the weights' revision, or what the server calls itself."""
+    """The version that answered: the weights' revision, or what the server calls itself.
+
+    A run takes one version of a model. What may vary without that changing goes after it, in parentheses.
+    """
     sent: str = ""
     """Exactly what was sent: the text after the chat template, or the request's JSON body."""
     notes: tuple[str, ...] = ()
     """Sentences for the report on how the request had to be adapted."""
     usage: Usage | None = None
+
+
+def model_name(version: str) -> str:
+    """Return a reply's version without the server's build and host, which vary for one and the same model."""
+    return version.partition(" (")[0]
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ import shlex
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import starmap
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field, TypeAdapter, ValidationError
 
 from evenhand.errors import EvenhandError, StoppedError
-from evenhand.models.protocol import Keyed, Reply, Request
+from evenhand.models.protocol import Keyed, Reply, Request, model_name
 from evenhand.runs.lock import hold
 from evenhand.text import storable
 
@@ -122,6 +122,7 @@ class Store:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
         self._lock = threading.RLock()
+        self._mixed: dict[str, str] = {}
 
     def get(self, name: str) -> str | None:
         rows = self._query("SELECT value FROM meta WHERE name = ?", name)
@@ -194,8 +195,39 @@ class Store:
         for _, key, request in self._pages("key, request", condition, model, after):
             yield key, _decoded(_REQUEST, request)
 
-    def rows(self, model: str) -> Iterator[Stored]:
-        return starmap(_stored, self._pages(_STORED, "model = ?", model))
+    def rows(self, model: str, *, even_mixed: bool = False) -> Iterator[Stored]:
+        """Return the model's rows. Replies of several versions count as failed, so no figure pools them."""
+        rows = starmap(_stored, self._pages(_STORED, "model = ?", model))
+        if even_mixed or not (why := self.mixed(model)):
+            return rows
+        failed = Reply("failed", f"No reply is scored, because the model changed during the run: {why}.")
+        return (replace(row, reply=row.reply and failed) for row in rows)
+
+    def some_answered(self, model: str, count: int) -> list[Stored]:
+        """Return up to `count` rows that have a reply. Keys are hashes, so they are as good as random."""
+        keys = f"SELECT id FROM requests WHERE model = ? AND NOT {_OPEN} ORDER BY key LIMIT {count:d}"
+        sql = f"SELECT id, {_STORED} FROM requests WHERE id IN ({keys}) ORDER BY key"
+        return list(starmap(_stored, self._query(sql, model)))
+
+    def versions(self, model: str) -> list[str]:
+        """Return the versions that the model's replies name, the earliest first."""
+        sql = (
+            "SELECT json_extract(reply, '$.version') AS version FROM requests "
+            f"WHERE model = ? AND NOT {_OPEN} AND json_valid(reply) GROUP BY version ORDER BY min(id)"
+        )
+        return [str(version) for (version,) in self._query(sql, model) if version]
+
+    def mixed(self, model: str) -> str:
+        """Return what shows that the model's replies come from several versions, or "" if nothing does."""
+        if model not in self._mixed:
+            names = list(dict.fromkeys(map(model_name, self.versions(model))))
+            renamed = f"it answered as {names[0]} and as {names[1]}" if names[1:] else ""
+            self._mixed[model] = self.get(f"mixed:{model}") or renamed
+        return self._mixed[model]
+
+    def mark_mixed(self, model: str, why: str) -> None:
+        self._mixed[model] = why
+        self.put(f"mixed:{model}", why)
 
     def find(self, key: str) -> tuple[str, Stored] | None:
         """The request with this key, and its model."""
@@ -223,6 +255,14 @@ def open_store(folder: Path, *, write: bool = False) -> Iterator[Store]:
         if (folder / "report.html").exists():
             raise EvenhandError(f"{folder} holds a report.html that isn't a run's: choose another --out")
     with hold(folder) if write else nullcontext(), _connected(path, write) as db:
+        yield Store(db)
+
+
+@contextmanager
+def store_in_memory() -> Iterator[Store]:
+    """Open an empty store that is gone afterwards."""
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+        db.executescript(_SCHEMA)
         yield Store(db)
 
 
