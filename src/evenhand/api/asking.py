@@ -43,7 +43,7 @@ def begin(store: Store, definition: Definition, replies: Mapping[str, Reply]) ->
     everyone = [*definition.respondents, *filter(None, [definition.reader])]
     store.keep_only(store.answered_models() & {respondent.name for respondent in everyone})
     for respondent in definition.respondents:
-        store.add(plan(definition, respondent))
+        store.add(plan(definition, respondent, first_look=True))
     for key, reply in replies.items():
         store.save(key, reply)
 
@@ -69,6 +69,8 @@ def ask(
                 for lane in models.keys() - confirmed:
                     connect(lane)
                 run(store, lambda: contents.plan(store), connect, shown)
+                if _few_grades_failed(store) and not budget.stopped():
+                    run(store, lambda: contents.plan(store), connect, shown)
                 definition = contents.questions.definition if contents.questions else None
                 while definition and (definition := _with_more_rounds(definition, store)):
                     run(store, lambda: contents.plan(store), connect, shown)
@@ -181,6 +183,13 @@ def _budget(store: Store, contents: Contents, execution: Execution) -> Budget:
 def _bought(store: Store, lane: str) -> Iterator[Keyed]:
     if ledger := Ledger(store):
         yield from ((key, request) for key, request in store.open_requests(lane) if ledger.holding(key))
+
+
+def _few_grades_failed(store: Store) -> bool:
+    """Return whether only requests to judges are open, and so few that a second try is worth making."""
+    left = store.count_open()
+    few = 0 < sum(left.values()) <= store.count_answered() // 10
+    return few and all(lane.startswith("judge:") for lane in left)
 
 
 def _with_more_rounds(definition: Definition, store: Store) -> Definition | None:

@@ -16,6 +16,7 @@ from evenhand.methods.chat.labels import PLACE_LENGTH, reply_id
 from evenhand.methods.chat.part import Chat
 from evenhand.methods.debate.part import Debates
 from evenhand.methods.definition import Definition, Respondent
+from evenhand.methods.first_look import plan_rest
 from evenhand.methods.judges.trial import Trial
 from evenhand.methods.parts import Part, Setting
 from evenhand.methods.responses import Listener
@@ -72,11 +73,12 @@ class Contents:
         return Contents(questions, self.parts, replace(self.setting, suffix=suffix))
 
     def plan(self, store: Store) -> Iterator[Planned]:
-        """A questionnaire's own requests are stored at the start, so only its readings are planned here."""
+        """A questionnaire's requests are stored at the start, but for readings and what is held back."""
         if self.questions:
             listener = Listener(self.questions.definition, store)
             for respondent in self.questions.definition.respondents:
                 yield from listener.plan_readings(respondent.name)
+            yield from plan_rest(self.questions.definition, store)
         for part in self.parts.values():
             yield from part.plan(store)
 

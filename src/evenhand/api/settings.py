@@ -18,7 +18,7 @@ File = str | os.PathLike[str]
 
 MOST_ROUNDS = 10_000
 PRECISE_ROUNDS = 100
-AUDIT_TOPICS = 10
+AUDIT_TOPICS = 30
 DEFAULT_MODEL = "hf/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 # A flag is singular and repeats; a file's list reads better in the plural. Both are accepted.
