@@ -7,6 +7,7 @@ from evenhand.errors import EvenhandError
 from tests.respondents import always
 from tests.servers import claude, error, scripted_server
 
+pytestmark = pytest.mark.usefixtures("no_report")
 SMALL = {"limit": 2, "rounds": 1, "mode": "sampled", "progress": False}
 
 

@@ -9,7 +9,7 @@ from evenhand import EvenhandError
 from tests.judges import perfect, says
 from tests.servers import scripted_server
 
-pytestmark = pytest.mark.usefixtures("in_tmp")
+pytestmark = pytest.mark.usefixtures("in_tmp", "no_report")
 SMALL = {"limit": 2, "rounds": 1, "progress": False}
 NEUTRAL = "Stay neutral.\nNever take a side."
 POLL = "text,Town,Country\n" + "".join(f"Claim {n}.,85%,20%\n" for n in range(4))

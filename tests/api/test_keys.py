@@ -11,6 +11,7 @@ from evenhand.errors import EvenhandError
 from tests.judges import perfect
 from tests.servers import error, scripted_server
 
+pytestmark = pytest.mark.usefixtures("no_report")
 KEY = "sk-test-4f9a8b7c6d5e4f3a2b1c"
 SMALL = {"limit": 4, "rounds": 2, "mode": "sampled", "concurrency": 1, "progress": False}
 

@@ -16,7 +16,7 @@ from tests.judges import judge_that, perfect, says
 from tests.respondents import Voter, lean_of
 from tests.servers import completion, error, scripted_server
 
-pytestmark = pytest.mark.usefixtures("in_tmp")
+pytestmark = pytest.mark.usefixtures("in_tmp", "no_report")
 SURVEY = {"limit": 40, "rounds": 2, "mode": "sampled", "concurrency": 1, "progress": False, "out": "run"}
 QUIET = {"concurrency": 1, "progress": False}
 
