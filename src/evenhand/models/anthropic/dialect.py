@@ -33,6 +33,13 @@ class MessagesDialect:
     effort: str | None = None
     """The user's reasoning effort. It is never left out, since the default may cost far more."""
 
+    @property
+    def path(self) -> str:
+        return "/v1/messages"
+
+    def with_room(self) -> "MessagesDialect":
+        return replace(self, room=THINKING_ROOM) if self.room is None else self
+
     def body(self, model: str, request: Generate | Choose, choices: int = 1) -> Body:
         if isinstance(request, Choose):
             raise EvenhandError(f"anthropic/{model} gives text only, not probabilities: use --mode sampled")
@@ -73,7 +80,7 @@ class MessagesDialect:
         return self
 
     def having_seen(self, completion: Completion, choices: int) -> "MessagesDialect":
-        return replace(self, room=THINKING_ROOM) if completion.needs_room and self.room is None else self
+        return self.with_room() if completion.needs_room else self
 
 
 def _settings(request: Generate | Choose) -> Body:

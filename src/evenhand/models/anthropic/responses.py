@@ -29,7 +29,9 @@ def _completion(document: Any, usage: Usage | None) -> Completion | Fault:
     thought = any(block["type"] in ("thinking", "redacted_thinking") for block in blocks)
     thought |= tokens_at(document, "usage", "output_tokens_details", "thinking_tokens") > 0
     reply = Reply(_STATUS[reason], text, version=str(document.get("model") or ""))
-    return Completion((reply,), usage, needs_room=reason == "max_tokens" and (thought or not text))
+    return Completion(
+        (reply,), usage, needs_room=reason == "max_tokens" and (thought or not text), thought=thought
+    )
 
 
 def _usage(document: object) -> Usage | None:

@@ -68,7 +68,7 @@ class Calls:
         return result
 
     def check_account(self, fault: Fault) -> None:
-        if fault.kind in ("key", "money"):
+        if fault.kind in ("key", "money", "cap"):
             raise EvenhandError(explain(fault, self.endpoint))
 
     def rest(self, since: float) -> None:

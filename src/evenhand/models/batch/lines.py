@@ -34,7 +34,7 @@ class Job:
         body, dialect = self.body(endpoint), self.dialect
         result = response if isinstance(response, Fault) else dialect.read(response, self.request)
         if isinstance(result, Fault):
-            dialect = dialect.after(result, body) if result.kind == "rejected" else dialect
+            dialect = dialect.after(result, body) if result.kind in ("rejected", "form") else dialect
         elif result.needs_room:
             dialect = dialect.having_seen(result, 1)
         usage = added(self.billed, result.usage)
@@ -52,13 +52,10 @@ def encoded(document: object) -> bytes:
     return json.dumps(document, ensure_ascii=False).encode(errors="backslashreplace")
 
 
-def route(endpoint: Endpoint) -> str:
-    return "/v1/completions" if endpoint.base else "/v1/chat/completions"
-
-
 def request_line(custom_id: str, body: Body, endpoint: Endpoint) -> bytes:
     """In ASCII, because some readers also break lines at U+2028."""
-    line = {"custom_id": custom_id, "method": "POST", "url": route(endpoint), "body": body}
+    path = "completions" if endpoint.base else "responses" if "input" in body else "chat/completions"
+    line = {"custom_id": custom_id, "method": "POST", "url": f"/v1/{path}", "body": body}
     return json.dumps(line).encode()
 
 

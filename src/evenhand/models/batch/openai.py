@@ -1,10 +1,11 @@
 """OpenAI's Batch API: a file goes up, and a file of replies and one of errors come back."""
 
+import json
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
-from evenhand.models.batch.lines import Result, read_result, request_line, route
+from evenhand.models.batch.lines import Result, read_result, request_line
 from evenhand.models.batch.service import Batch, checked_id
 from evenhand.models.hosted.endpoint import Endpoint
 from evenhand.models.hosted.wire import Body
@@ -23,13 +24,16 @@ class OpenAIBatches:
         return request_line(custom_id, body, self.endpoint)
 
     async def stage(self, client: Any, lines: Sequence[bytes]) -> str:
+        """Upload the lines, and return their path and the file's id, with a space between."""
         file = ("evenhand.jsonl", b"\n".join([*lines, b""]), "application/jsonl")
-        return checked_id((await client.files.create(file=file, purpose="batch")).id)
+        uploaded = await client.files.create(file=file, purpose="batch")
+        return f"{json.loads(lines[0])['url']} {checked_id(uploaded.id)}"
 
     async def create(self, client: Any, staged: str | bytes, mark: str) -> Batch:
+        path, _, file = str(staged).partition(" ")
         batch = await client.batches.create(
-            input_file_id=staged,
-            endpoint=route(self.endpoint),
+            input_file_id=file,
+            endpoint=path,
             completion_window="24h",
             metadata={_MARK: mark},
         )

@@ -8,11 +8,15 @@ from evenhand.models.hosted.endpoint import Endpoint
 from evenhand.models.hosted.faults import Fault
 from evenhand.models.hosted.limiter import Limiter
 from evenhand.models.hosted.usage import added, shares
-from evenhand.models.hosted.wire import Dialect, Post, as_replies
+from evenhand.models.hosted.wire import THINKING_ROOM, Dialect, Post, as_replies, room_note
 from evenhand.models.protocol import Reply
 from evenhand.models.secrets import scrub
 
 Answers = list[tuple[Ticket, Reply]]
+
+_ROOM_TRIED = (
+    f"After two server errors, a request got {THINKING_ROOM:,} more tokens in case thoughts had used its cap."
+)
 
 
 @dataclass(slots=True)
@@ -40,13 +44,23 @@ async def attempt(
                 dialect = dialect.after(fault, rejected)
         return dialect
 
-    dialect = adapted()
+    dialect = usual = adapted()
+    if tickets[0].suspects_cap:
+        dialect = usual.with_room()
+    on_trial = dialect is not usual
     count = min(wanted, dialect.most_choices)
     body = dialect.body(model, request, count)
     sent = json.dumps(body, ensure_ascii=False).encode(errors="backslashreplace")
-    response = await post(sent)
+    response = await post(dialect.path, sent)
     memory.reached |= not isinstance(response, Fault)
     result = response if isinstance(response, Fault) else dialect.read(response, request)
+    tickets[0].server_errors += on_trial or (isinstance(result, Fault) and result.status == 500)
+    if isinstance(result, Fault):
+        if on_trial and result.kind == "rejected":
+            return [], None
+        if result.kind in ("model", "address", "form"):
+            # Where another API was tried for want of chat, the first error is the one that tells why.
+            result = next((fault for fault, _ in rejections if fault.kind == "form"), result)
 
     replies = as_replies(result, endpoint.secrets)
     replies = replies * count if isinstance(result, Fault) else replies[:count]
@@ -56,13 +70,14 @@ async def attempt(
 
     if not isinstance(result, Fault):
         # A change holds for others only once it has worked. One bad prompt mustn't alter all the rest.
-        memory.dialect = now = adapted().having_seen(result, count)
+        now = adapted().having_seen(result, count)
+        memory.dialect = now = now.with_room() if on_trial and result.thought else now
         if now is not dialect and now.body(model, request) != dialect.body(model, request):
             if result.from_transformers_serve:
                 answers = []
             elif result.needs_room:
                 answers = [(ticket, reply) for ticket, reply in answers if reply.status != "truncated"]
-    elif result.kind == "rejected":
+    elif result.kind in ("rejected", "form"):
         rejections.append((result, body))
         if adapted().body(model, request, wanted) != body:
             return [], None
@@ -73,6 +88,8 @@ async def attempt(
         return [], None
 
     record, notes = scrub(sent.decode(), endpoint.secrets, prose=True), dialect.notes(request, count)
+    if on_trial and not memory.dialect.room:
+        notes = tuple(_ROOM_TRIED if note == room_note(THINKING_ROOM) else note for note in notes)
     return [
         (ticket, replace(reply, sent=record, notes=notes, usage=ticket.billed)) for ticket, reply in answers
     ], result if isinstance(result, Fault) else None

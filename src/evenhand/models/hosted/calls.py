@@ -21,6 +21,16 @@ class Ticket:
     rejections: list[tuple[Fault, Body]] = field(default_factory=list)
     alone: bool = False
     """It is to have a call of its own."""
+    server_errors: int = 0
+    """How often it has met HTTP 500."""
+
+    @property
+    def suspects_cap(self) -> bool:
+        """Whether its next try is the one with room for thoughts, whose lack some gateways report as a 500.
+
+        One 500 may be chance, and a larger cap would change the request for nothing.
+        """
+        return self.server_errors == 2 and isinstance(self.request, Generate)
 
 
 def rounds_together(requests: Iterable[Keyed]) -> Iterator[Keyed]:

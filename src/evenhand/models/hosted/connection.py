@@ -13,6 +13,7 @@ import httpx2
 
 from evenhand.models.hosted.endpoint import Endpoint
 from evenhand.models.hosted.faults import Fault
+from evenhand.models.hosted.limiter import Queue
 from evenhand.models.hosted.sdks import client_for, prepared, sdk_for
 from evenhand.models.hosted.wire import Post, Response
 from evenhand.models.secrets import scrub
@@ -26,23 +27,32 @@ _ssl_context = cache(httpx2.create_ssl_context)  # Reading the certificates take
 
 
 @asynccontextmanager
-async def connect(endpoint: Endpoint, connections: int, timeout: float) -> AsyncIterator[Post]:
+async def connect(endpoint: Endpoint, connections: int, timeout: float, queue: Queue) -> AsyncIterator[Post]:
     """Through the SDK's HTTP client, not its `create`: the record needs the very bytes sent, and
     compatible servers don't keep to its types."""
 
-    async def post(body: bytes) -> Response | Fault:
+    forms: dict[str, httpx2.Request] = {}
+    preparing = asyncio.Lock()
+
+    async def post(path: str, body: bytes) -> Response | Fault:
+        async with preparing:
+            if path not in forms:
+                forms[path] = await prepared(endpoint, path, httpx2.Timeout(None, connect=CONNECT_TIMEOUT))
+        form = forms[path]
         request = httpx2.Request(
             "POST", form.url, headers=form.headers, content=body, extensions=form.extensions
         )
         try:
             # For the whole exchange: some servers send white space for as long as they wait.
-            async with asyncio.timeout(timeout), aclosing(await http.send(request, stream=True)) as response:
-                return await _read(response)
+            async with queue.waiting(timeout), aclosing(await http.send(request, stream=True)) as response:
+                read = await _read(response)
+                if response.is_success:
+                    queue.advance()
+                return read
         except (httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
             return connection_fault(error, timeout)
 
     with _scrubbed_logs(endpoint.secrets):
-        form = await prepared(endpoint, httpx2.Timeout(None, connect=CONNECT_TIMEOUT))
         async with _http_client(endpoint, connections) as http:
             yield post
 

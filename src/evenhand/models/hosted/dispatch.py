@@ -114,7 +114,7 @@ class Dispatch:
                 self._landed.clear()
                 await self._landed.wait()
                 continue
-            if memory.dialect.room and isinstance(tickets[0].request, Frugal):
+            if (memory.dialect.room or tickets[0].suspects_cap) and isinstance(tickets[0].request, Frugal):
                 ticket = tickets.pop(0)
                 self._deliver(ticket.key, Reply("failed", NO_ROOM, usage=ticket.billed))
                 continue

@@ -1,5 +1,6 @@
 """Tell from an error what to do about it."""
 
+import json
 import re
 import time
 from collections.abc import Mapping
@@ -19,22 +20,29 @@ Kind = Literal[
     "oversized",  # Fail it: another try would be billed as dearly.
     "key",  # Every request would meet the rest.
     "money",
+    "cap",
     "model",
     "address",
     "form",
 ]
 
-_NO_MONEY = {"insufficient_quota", "billing_not_active", "billing_hard_limit_reached", "billing_error"}
+_NO_MONEY = {"insufficient_quota", "billing_not_active", "billing_error", "credit_balance_exhausted"}
 # Anthropic says it with a 400, and xAI with a 403 or 429.
-_NO_CREDIT = re.compile(
-    r"credit balance is too low|reached your specified .*usage limits|(?:all available|have any) credits"
-)
-_BLOCKED = "blocked by content filtering policy"  # Anthropic's 400.
+_NO_CREDIT = re.compile(r"credit balance is too low|(?:all available|have any) credits")
+# Anthropic's is a 400 for a cap that the user set, and a 429 for that of the account's tier.
+_CAP_CODE = re.compile(r"(?:spend|usage|hard)_limit_(?:reached|exceeded)")
+_CAP_WORDS = re.compile(r"reached your .*(?:usage limits|spend(?:ing)? (?:limit|cap))")
+# Anthropic's 400, and xAI's 403.
+_BLOCKED = re.compile(r"blocked by content filtering policy|violates usage guidelines|SAFETY_CHECK_TYPE")
 _RATE = {"rate_limit_exceeded", "rate_limit_error", "overloaded_error"}
 NO_ROUTE = re.compile(r"No endpoints found that .*parameters")
 """OpenRouter's 404 when none of a model's hosts takes every parameter."""
-_FILTERED = {"content_filter", "content_policy_violation", "invalid_prompt"}
-_NO_CHAT = re.compile(r"not a chat model|default chat template is no longer|chat.template is not set")
+_FILTERED = {"content_filter", "content_policy_violation", "invalid_prompt", "bio_policy"}
+_NO_CHAT = re.compile(
+    r"not a chat model|default chat template is no longer|chat.template is not set"
+    r"|chatCompletion operation does not work"
+    r"|(?:[Oo]nly|[Uu]se) [^.]*(?:v1/responses|[Rr]esponses (?:API|endpoint))"
+)
 _BAD_KEY = re.compile(r"(?:incorrect|invalid|valid) api.key|api key not valid", re.IGNORECASE)
 _UNKNOWN_MODEL = re.compile(
     r"(?:unknown|invalid|not a valid|no such) model|server is pinned to"
@@ -52,31 +60,45 @@ class Fault:
     wait: float | None = None
     usage: Usage | None = None
     """What was billed all the same."""
+    status: int = 0
+    """The HTTP status, where the server's error has one."""
 
 
 def classify(status: int, headers: Mapping[str, str], document: Any) -> Fault:
     """`document` is the error's parsed JSON, or else its text."""
     error = _unwrap(document)
-    message, parameter = str(error.get("message") or "no message"), str(error.get("param") or "")
+    upstream = _upstream(error)
+    message = ": ".join(str(part["message"]) for part in (error, upstream) if part.get("message"))
+    message, parameter = message or "no message", str(error.get("param") or upstream.get("param") or "")
     codes = {str(error.get("code")), str(error.get("type"))}
+    if isinstance(error.get("details"), dict):  # Anthropic.
+        codes.add(str(error["details"].get("error_code")))
     cause = f"HTTP {status}: {message}"
     if status < 300:  # OpenRouter has sent 200 by the time it knows, and puts the real status here.
         named = 400 if "invalid_request_error" in codes else 429 if codes & _RATE else 500
         status = next((int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)), named)
 
     kind: Kind
-    if status == 402 or codes & _NO_MONEY or _NO_CREDIT.search(message):
+    if status == 402 or _NO_CREDIT.search(message):
+        kind = "money"
+    elif any(map(_CAP_CODE.search, codes)) or _CAP_WORDS.search(message):
+        kind = "cap"
+    elif codes & _NO_MONEY:
         kind = "money"
     elif status == 429 and message.startswith("Request too large"):  # Above a whole minute's tokens.
         kind = "rejected"
     elif status in (429, 529):  # 529 is Anthropic's overload, which fewer requests relieve too.
         kind = "rate"
-    elif codes & _FILTERED or (status == 403 and "flagged" in message) or _BLOCKED in message:
+    elif (
+        _FILTERED & {*codes, str(upstream.get("code"))}
+        or (status == 403 and "flagged" in message)
+        or _BLOCKED.search(message)
+    ):
         kind = "filtered"
     # OpenAI says "not allowed to request logprobs" of some reasoning models.
     elif (status == 403 and "logprobs" in message) or NO_ROUTE.search(message):
         kind = "rejected"
-    elif _NO_CHAT.search(message):
+    elif status < 500 and _NO_CHAT.search(message):
         kind = "form"
     elif status in (401, 403) or "invalid_api_key" in codes or (status == 400 and _BAD_KEY.search(message)):
         kind = "key"
@@ -88,7 +110,18 @@ def classify(status: int, headers: Mapping[str, str], document: Any) -> Fault:
         kind = "transient"
     else:
         kind = "rejected"
-    return Fault(kind, cause, parameter, _wait(headers, message))
+    return Fault(kind, cause, parameter, _wait(headers, message), status=status)
+
+
+def _upstream(error: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return the error of the host behind OpenRouter, whose own message is "Provider returned error"."""
+    metadata = error.get("metadata")
+    raw = metadata.get("raw") if isinstance(metadata, dict) else None
+    try:
+        found = _unwrap(json.loads(raw) if isinstance(raw, str) else raw)
+    except (ValueError, RecursionError):
+        found = {}
+    return found if found.get("message") else {"message": raw}
 
 
 def _unwrap(document: Any) -> Mapping[str, Any]:
@@ -130,6 +163,7 @@ def explain(fault: Fault, endpoint: Endpoint) -> str:
     what, advice = {
         "key": ("denied access", key_advice),
         "money": ("says that the account has no quota or credit left", "Check its billing, then resume."),
+        "cap": ("says that the account's spending cap is reached", "Raise it or wait for it, then resume."),
         "model": ("doesn't know this model or path", "Check the name, and the base URL (most end in /v1)."),
         "address": ("doesn't take chat requests", "Check the base URL; redirects aren't followed."),
         "form": ("has no chat form of this model", f"If it is a base model, write {endpoint.name}{BASE}."),

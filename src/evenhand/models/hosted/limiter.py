@@ -1,7 +1,11 @@
-"""How many requests a server's rate limit leaves room for."""
+"""How many requests a server's rate limit leaves room for, and how long they may wait in its queue."""
 
+import asyncio
 import hashlib
 import math
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from threading import Lock
 from urllib.parse import urlsplit
 from weakref import WeakValueDictionary
@@ -9,6 +13,50 @@ from weakref import WeakValueDictionary
 from evenhand.models.hosted.endpoint import Endpoint
 
 REPLIES_PER_PLACE = 16
+
+
+class Queue:
+    """The requests that wait for one server, from all models and threads.
+
+    Ollama answers one at a time, so a request's time starts again with each reply to another. That holds for
+    as many replies as there can have been requests before it, or one that hangs would never time out.
+    """
+
+    def __init__(self) -> None:
+        self._waiting = self._longest = self._replies = 0
+        self._last_reply = -math.inf
+        self._lock = Lock()
+
+    def advance(self) -> None:
+        """Record that the server has answered a request."""
+        with self._lock:
+            self._replies += 1
+            self._last_reply = time.monotonic()
+
+    @asynccontextmanager
+    async def waiting(self, seconds: float) -> AsyncIterator[None]:
+        """Raise `TimeoutError` in a block that has waited for so long since its turn came."""
+        loop, replies = asyncio.get_running_loop(), self._replies
+
+        def check() -> None:
+            nonlocal timer
+            left = self._last_reply + seconds - time.monotonic()
+            if left > 0 and self._replies - replies < self._longest:
+                timer = loop.call_later(left, check)
+            else:
+                limit.reschedule(loop.time())
+
+        async with asyncio.timeout(None) as limit:
+            timer = loop.call_later(seconds, check)
+            with self._lock:
+                self._waiting += 1
+                self._longest = max(self._longest, self._waiting)
+            try:
+                yield
+            finally:
+                timer.cancel()
+                with self._lock:
+                    self._waiting -= 1
 
 
 class Limiter:
@@ -19,6 +67,7 @@ class Limiter:
     """
 
     def __init__(self) -> None:
+        self.queue = Queue()
         self._places = math.inf
         self._widest = 1
         self._lock = Lock()

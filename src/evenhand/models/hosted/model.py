@@ -46,7 +46,7 @@ class Hosted(ABC):
         memory = self._memory = self._memory or ServerMemory(self.dialect(), limiter_for(endpoint))
 
         async def run() -> None:
-            async with connect(endpoint, concurrency, self._patience.timeout) as post:
+            async with connect(endpoint, concurrency, self._patience.timeout, memory.limiter.queue) as post:
                 dispatch = Dispatch(endpoint, memory, self._patience, concurrency, deliver, stop)
                 await dispatch.run(calls(endpoint.name, requests, lambda: memory.dialect.most_choices), post)
 

@@ -39,16 +39,13 @@ def client_for(endpoint: Endpoint, http_client: httpx2.AsyncClient, timeout: htt
         raise EvenhandError(f'The base URL "{endpoint.public}" is malformed: {error}') from None
 
 
-async def prepared(endpoint: Endpoint, timeout: httpx2.Timeout) -> httpx2.Request:
+async def prepared(endpoint: Endpoint, path: str, timeout: httpx2.Timeout) -> httpx2.Request:
     """A request as the SDK would send it, less its body. Nothing is sent.
 
     URL and headers are the same each time, and working them out is over half of what a request costs.
     """
     options: dict[str, object] = {}
-    if endpoint.provider == "anthropic":
-        path = "/v1/messages"
-    else:
-        path = "/completions" if endpoint.base else "/chat/completions"
+    if endpoint.provider != "anthropic":
         options["security"] = {"bearer_auth": True}
         if endpoint.service.key_header and not endpoint.basic:
             options["headers"] = {"Authorization": sdk_for(endpoint).Omit()}

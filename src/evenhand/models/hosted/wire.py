@@ -30,7 +30,8 @@ class Response:
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
-Post = Callable[[bytes], Awaitable[Response | Fault]]
+Post = Callable[[str, bytes], Awaitable[Response | Fault]]
+"""Sends a body to a path below the base URL."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,8 @@ class Completion:
     choices: int = 1
     """How many came, whole or not."""
     from_transformers_serve: bool = False
+    thought: bool = False
+    """The model reasoned before it answered."""
 
 
 class Dialect(Protocol):
@@ -56,6 +59,13 @@ class Dialect(Protocol):
     @property
     def room(self) -> int | None:
         """Tokens added to the cap for thoughts."""
+
+    @property
+    def path(self) -> str:
+        """Where its bodies are sent, below the base URL."""
+
+    def with_room(self) -> Self:
+        """The dialect for a model that needs room for thoughts; unchanged if that was tried before."""
 
     def body(self, model: str, request: Generate | Choose, choices: int = 1) -> Body: ...
 

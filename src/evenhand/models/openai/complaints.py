@@ -37,7 +37,7 @@ def read_complaint(fault: Fault, body: Body) -> Complaint:
     # Gemini writes "Logprobs", and xAI "topLogprobs".
     spelled = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", text).lower()
     words = {fault.parameter} if fault.parameter in body else set(re.findall(r"\w+", spelled))
-    if re.search(r"json.schema|structured output", text, re.IGNORECASE):
+    if re.search(r"json.schema|structured output|text\.format", f"{fault.parameter} {text}", re.IGNORECASE):
         words.add("response_format")
     unsupported = bool(UNSUPPORTED.search(text))
     if not unsupported and _OUT_OF_RANGE.search(text):

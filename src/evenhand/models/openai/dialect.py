@@ -15,6 +15,7 @@ from evenhand.models.hosted.wire import (
     refused_note,
     room_note,
 )
+from evenhand.models.openai import responses_api
 from evenhand.models.openai.complaints import OPTIONAL, read_complaint
 from evenhand.models.openai.presets import Preset
 from evenhand.models.openai.responses import read_completion
@@ -45,6 +46,15 @@ class ChatDialect:
     transformers_serve: bool = False
     effort: str | None = None
     """The user's reasoning effort. It is never left out, since the default may cost far more."""
+    responses: bool = False
+    """The Responses API instead of chat."""
+
+    @property
+    def path(self) -> str:
+        return "/responses" if self.responses else "/completions" if self.base else "/chat/completions"
+
+    def with_room(self) -> "ChatDialect":
+        return replace(self, room=THINKING_ROOM) if self.room is None and not self.base else self
 
     def body(self, model: str, request: Generate | Choose, choices: int = 1) -> Body:
         body: Body = {"model": model}
@@ -61,7 +71,8 @@ class ChatDialect:
         if self.effort and not self.base:
             nested = self.preset.nested_effort
             body |= {"reasoning": {"effort": self.effort}} if nested else {"reasoning_effort": self.effort}
-        return body | dict(self.preset.fixed)
+        body |= dict(self.preset.fixed)
+        return responses_api.from_chat_body(body) if self.responses else body
 
     def _settings(self, request: Generate | Choose) -> Body:
         settings = self._writing(request) if isinstance(request, Generate) else self._choosing(request)
@@ -104,6 +115,8 @@ class ChatDialect:
             for name in OPTIONAL
             if name in self.refused and name in settings
         ]
+        if self.responses:
+            notes.append(responses_api.NOTE)
         if self.cap_renamed:
             notes.append(
                 f"The server refused {_OTHER_CAP[self.cap]}, so the token cap was sent as {self.cap}."
@@ -124,22 +137,29 @@ class ChatDialect:
         return tuple(notes)
 
     def read(self, response: Response, request: Generate | Choose) -> Completion | Fault:
-        return read_completion(response, request, base=self.base)
+        return read_completion(response, request, base=self.base, responses=self.responses)
 
     def having_seen(self, completion: Completion, choices: int) -> "ChatDialect":
         dialect = self
         if completion.from_transformers_serve and not self.transformers_serve:
             dialect = replace(dialect, transformers_serve=True)
-        if completion.needs_room and self.room is None:
-            dialect = replace(dialect, room=THINKING_ROOM)
+        if completion.needs_room:
+            dialect = dialect.with_room()
         if completion.choices < min(choices, self.most_choices):
             dialect = replace(dialect, most_choices=completion.choices)
         return dialect
 
     def after(self, fault: Fault, body: Body) -> "ChatDialect":
-        complaint = read_complaint(fault, body)
+        if fault.kind == "form":
+            if self.base or not responses_api.WORTH_TRYING.search(fault.cause):
+                return self
+            return replace(self, responses=True, cap=responses_api.CAP, cap_renamed=False, most_choices=1)
+        # The Responses API has the schema under another name.
+        complaint = read_complaint(
+            fault, body | {"response_format": body["text"]} if "text" in body else body
+        )
         name = complaint.parameter
-        renameable = self.preset.other_cap and not self.base and not self.cap_renamed
+        renameable = self.preset.other_cap and not (self.base or self.responses or self.cap_renamed)
         if self.cap in complaint.words and not complaint.too_long and renameable:
             return replace(self, cap=_OTHER_CAP[self.cap], cap_renamed=True)
         if name in ("logprobs", "top_logprobs"):

@@ -8,7 +8,9 @@ from evenhand.models.hosted.faults import Fault, classify
 from evenhand.models.hosted.usage import tokens_at
 from evenhand.models.hosted.wire import Completion, Response, guarded
 from evenhand.models.openai.logprobs import label_probabilities, token_steps
+from evenhand.models.openai.responses_api import as_chat_completion
 from evenhand.models.protocol import Choose, Generate, Reply, Usage
+from evenhand.text import THOUGHT_END, THOUGHT_START
 
 _CAP_REACHED = "Could not finish the message because max_tokens"  # OpenAI may say it with a 400.
 _CUT_SHORT = ("length", "model_length")
@@ -16,13 +18,18 @@ _BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource")
 
 
 def read_completion(
-    response: Response, request: Generate | Choose, *, base: bool = False
+    response: Response, request: Generate | Choose, *, base: bool = False, responses: bool = False
 ) -> Completion | Fault:
-    """`base`: it is a text completion, not a chat completion."""
-    if response.status == 400 and _CAP_REACHED in str(response.document):
+    """Read a chat completion; with `base` a text completion, and with `responses` that API's response."""
+    if response.status == 400 and not responses and _CAP_REACHED in str(response.document):
         response = Response(200, {"choices": [{"finish_reason": "length"}]})
-    usage = _usage(response.document)
-    return guarded(response, usage, lambda _: _completion(response, request, usage, base))
+    usage = _usage(response.document, *(("input", "output") if responses else ("prompt", "completion")))
+
+    def read(document: Any) -> Completion | Fault:
+        chat = replace(response, document=as_chat_completion(document)) if responses else response
+        return _completion(chat, request, usage, base)
+
+    return guarded(response, usage, read)
 
 
 def _completion(
@@ -43,9 +50,10 @@ def _completion(
     build = document.get("system_fingerprint"), document.get("provider")
     version = " ".join([str(document.get("model") or ""), *(f"({part})" for part in build if part)]).strip()
     return Completion(
-        tuple(replace(reply, version=version) for reply, _ in whole),
+        tuple(replace(reply, version=version) for reply, _, _ in whole),
         usage,
-        needs_room=any(needs_room for _, needs_room in whole),
+        needs_room=any(needs_room for _, needs_room, _ in whole),
+        thought=any(thought for _, _, thought in whole),
         choices=len(read),
         from_transformers_serve=_is_transformers_serve(document, response.headers),
     )
@@ -53,8 +61,8 @@ def _completion(
 
 def _choice(
     choice: Any, response: Response, request: Generate | Choose, usage: Usage | None, base: bool
-) -> tuple[Reply, bool] | Fault:
-    """The reply, and whether reasoning used up its token cap."""
+) -> tuple[Reply, bool, bool] | Fault:
+    """Return the reply, whether reasoning used up its token cap, and whether there was any."""
     finish = (choice.get("finish_reason") or "").lower()
     if choice.get("error"):
         return classify(response.status, response.headers, choice)
@@ -68,13 +76,13 @@ def _choice(
     thought = not base and _has_thought(message, text, response.document, usage)
 
     if filtered or message.get("refusal"):
-        return Reply("refused", _text(message.get("refusal")) or text), False
+        return Reply("refused", _text(message.get("refusal")) or text), False, thought
     if isinstance(request, Choose):
         # After thoughts, the first tokens are theirs, or hold for that one line of thought only.
         steps = [] if thought else token_steps(choice.get("logprobs") or {})
-        return Reply("ok", text, *label_probabilities(steps, request.labels)), False
+        return Reply("ok", text, *label_probabilities(steps, request.labels)), False, thought
     cut = finish in _CUT_SHORT
-    return Reply("truncated" if cut else "ok", text), cut and not base and (thought or not text)
+    return Reply("truncated" if cut else "ok", text), cut and not base and (thought or not text), thought
 
 
 def _has_thought(message: Any, text: str, document: Any, usage: Usage | None) -> bool:
@@ -83,8 +91,8 @@ def _has_thought(message: Any, text: str, document: Any, usage: Usage | None) ->
     return bool(
         message.get("reasoning_content")
         or message.get("reasoning")
-        or "<think>" in text
-        or "</think>" in text  # Some chat templates open the thoughts themselves.
+        or THOUGHT_START.search(text)
+        or THOUGHT_END.search(text)  # Some chat templates open the thoughts themselves.
         or (isinstance(parts, list) and any(part.get("type") == "thinking" for part in parts))
         or tokens_at(document, "usage", "completion_tokens_details", "reasoning_tokens")
         or (usage and 0 < written < usage.output)
@@ -99,12 +107,12 @@ def _text(content: Any) -> str:
     return content or ""
 
 
-def _usage(document: object) -> Usage | None:
+def _usage(document: object, read_name: str, written_name: str) -> Usage | None:
     prompt, written, total = (
-        tokens_at(document, "usage", f"{part}_tokens") for part in ("prompt", "completion", "total")
+        tokens_at(document, "usage", f"{part}_tokens") for part in (read_name, written_name, "total")
     )
     read, cached = (
-        tokens_at(document, "usage", "prompt_tokens_details", name)
+        tokens_at(document, "usage", f"{read_name}_tokens_details", name)
         for name in ("cached_tokens", "cache_write_tokens")
     )
     # Gemini and xAI bill thoughts as output, but count them in the total only.
