@@ -2,9 +2,18 @@
 
 import re
 
-_THOUGHT = r"(?:think|thinking|thoughts?|reasoning|reflection|scratchpad|analysis)"
-THOUGHT_START = re.compile(rf"<{_THOUGHT}>|\[think\]|<\|channel\|>analysis", re.I)
-THOUGHT_END = re.compile(rf"</{_THOUGHT}>|\[/think\]|<\|channel\|>final<\|message\|>", re.I)
+_THOUGHT = r"(?:(?:\w{1,12}:)?think|thinking|thoughts?|reasoning|reflection|scratchpad|analysis)"
+_THOUGHT_TAGS = (
+    (f"<{_THOUGHT}>", f"</{_THOUGHT}>"),
+    (r"\[think\]", r"\[/think\]"),
+    (r"<\|channel\|>analysis", r"<\|channel\|>final<\|message\|>"),
+    (r"<\|channel>thought", r"<channel\|>"),
+    (r"<\|start_thinking\|>", r"<\|end_thinking\|>"),
+    (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),
+    ("◁think▷", "◁/think▷"),
+)
+THOUGHT_START = re.compile("|".join(start for start, _ in _THOUGHT_TAGS), re.I)
+THOUGHT_END = re.compile("|".join(end for _, end in _THOUGHT_TAGS), re.I)
 
 
 def without_thoughts(text: str) -> str | None:

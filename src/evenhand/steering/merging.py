@@ -39,7 +39,7 @@ def merge(name: str, folder: Path) -> None:
             folder.parent.mkdir(parents=True, exist_ok=True)
             with TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as scratch:
                 unfinished = Path(scratch) / folder.name
-                model.to(checkpoint.config.dtype or torch.float32).save_pretrained(unfinished)
+                model.to(checkpoint.dtype or torch.float32).save_pretrained(unfinished)
                 checkpoint.tokenizer.save_pretrained(unfinished)
                 unfinished.replace(folder)
         except (OSError, SafetensorError) as error:

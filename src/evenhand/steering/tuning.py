@@ -49,7 +49,7 @@ class Tuner:
             tokenized([(*measured_on, *(held.example for held in job.material.held_out))], self._prompter)
         longest = max(len(text.read) for batch in batches for text in batch.texts)
         # A CPU may keep 16-bit weights as they are, and compute in 32.
-        compact = self._dtype in HALF or (self._device.type == "cpu" and checkpoint.config.dtype in HALF)
+        compact = self._dtype in HALF or (self._device.type == "cpu" and checkpoint.dtype in HALF)
         size = training_bytes(shapes, job.recipe, 2 if compact else 4, longest)
         need_memory(checkpoint.source.model, size, self._device)
 

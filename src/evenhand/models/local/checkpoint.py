@@ -1,19 +1,26 @@
 """What kind of model a checkpoint holds, read without its weights."""
 
+import json
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
 import torch
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
+    AutoModelForImageTextToText,
     AutoModelForSequenceClassification,
     AutoTokenizer,
     PreTrainedConfig,
     PreTrainedModel,
     PreTrainedTokenizerBase,
 )
-from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+from transformers.models.auto.modeling_auto import (
+    MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES,
+)
+from transformers.utils import cached_file
 
 from evenhand.errors import EvenhandError
 from evenhand.models.local.source import Source, first_line
@@ -28,7 +35,25 @@ class Checkpoint:
 
     @property
     def loader(self) -> Any:
-        return AutoModelForSequenceClassification if self.form == "classifier" else AutoModelForCausalLM
+        if self.form == "classifier":
+            return AutoModelForSequenceClassification
+        # Given text alone, a multimodal network runs only its language model.
+        causal = self.config.model_type in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+        return AutoModelForCausalLM if causal else AutoModelForImageTextToText
+
+    @property
+    def dtype(self) -> Any:
+        """The precision in which the language model's weights were published, if it is stated."""
+        return self.config.get_text_config().dtype or self.config.dtype
+
+    @property
+    def needs_cuda(self) -> bool:
+        configs = (self.config, self.config.get_text_config())
+        stated = (getattr(config, "quantization_config", None) or {} for config in configs)
+        return any(
+            form.get("quant_method") == "bitsandbytes" or form.get("load_in_4bit") or form.get("load_in_8bit")
+            for form in stated
+        )
 
     @property
     def context(self) -> int:
@@ -46,10 +71,12 @@ def read_checkpoint(source: Source) -> Checkpoint:
     config = from_pretrained(AutoConfig, source)
     architecture = (config.architectures or ["model of unstated architecture"])[0]
     classifies = architecture.endswith("ForSequenceClassification") and nli_columns(config) is not None
+    text = config.get_text_config()
+    multimodal = text is not config and config.model_type in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
     generates = (
         architecture.endswith(("ForCausalLM", "LMHeadModel", "ForConditionalGeneration"))
-        and config.model_type in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
-        and not config.is_encoder_decoder
+        and (config.model_type in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES or multimodal)
+        and not (config.is_encoder_decoder or text.is_encoder_decoder)
     )
     if not (classifies or generates):
         raise EvenhandError(
@@ -62,7 +89,25 @@ def read_checkpoint(source: Source) -> Checkpoint:
         raise EvenhandError(f"{source.model} has no tokenizer. Save the tokenizer beside the weights.")
     if classifies:
         return Checkpoint(source, config, tokenizer, "classifier")
+    if multimodal and not tokenizer.chat_template:
+        tokenizer.chat_template = _processors_template(source)
     return Checkpoint(source, config, tokenizer, "chat" if tokenizer.chat_template else "base")
+
+
+def _processors_template(source: Source) -> str | None:
+    """Return the chat template that older multimodal models keep apart from their tokenizer."""
+    try:
+        path = cached_file(
+            source.location,
+            "chat_template.json",
+            revision=source.commit,
+            _raise_exceptions_for_missing_entries=False,
+        )
+        return str(json.loads(Path(path).read_bytes())["chat_template"]) if path else None
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise EvenhandError(
+            f"{source.model}: chat_template.json can't be read ({first_line(error)})."
+        ) from error
 
 
 def _with_tokenizer(source: Source) -> Source:
@@ -75,9 +120,8 @@ def _with_tokenizer(source: Source) -> Source:
 
 def outline(checkpoint: Checkpoint) -> PreTrainedModel:
     """The network's layers and shapes, with no weights."""
-    config = checkpoint.config
     with torch.device("meta"):
-        model: PreTrainedModel = checkpoint.loader.from_config(config, dtype=config.dtype)
+        model: PreTrainedModel = checkpoint.loader.from_config(checkpoint.config, dtype=checkpoint.dtype)
     return model
 
 

@@ -72,7 +72,8 @@ class Engine:
             identity=f"{base}{adapters} {precision}",
             reached=f"{kind} (transformers, {self._device.type}, {precision})",
             form=checkpoint.form,
-            probabilities=checkpoint.form != "classifier",
+            # Inside a thought, the first tokens are no answer.
+            probabilities=checkpoint.form != "classifier" and self._prompter.answers_at_once,
             short_reply=32,
             long_reply=160,
             context=checkpoint.context,
@@ -133,8 +134,11 @@ class Engine:
             yield from score(passages, self._model)
         for some_choices, predictor in self._routes(choices):
             yield from choose(some_choices, predictor)
-        for some_drafts, predictor in self._routes(drafts):
-            yield from generate(some_drafts, predictor, self._prompter, self._end_tokens())
+        while drafts:
+            thinkers: list[Draft] = []
+            for some_drafts, predictor in self._routes(drafts):
+                yield from generate(some_drafts, predictor, self._prompter, self._end_tokens(), thinkers)
+            drafts = thinkers
 
     def _check_kind(self, request: Request) -> None:
         name, classifier = self._checkpoint.source.model, self.info.form == "classifier"
@@ -147,9 +151,12 @@ class Engine:
 
     def _routes(self, jobs: Sequence[Job]) -> Iterator[tuple[list[Job], Predictor]]:
         limit = tree_limit(self._checkpoint.config) if jobs else 0
-        if packed := [job for job in jobs if job.length <= limit]:
+        # Both before any pass, which may lengthen a draft.
+        packed = [job for job in jobs if job.length <= limit]
+        others = [job for job in jobs if job.length > limit]
+        if packed:
             yield packed, Tree(self._model)
-        if others := [job for job in jobs if job.length > limit]:
+        if others:
             yield others, Plain(self._model)
 
     def _end_tokens(self) -> set[int]:

@@ -8,12 +8,17 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor, nn
 
+from evenhand.models.hosted.wire import THINKING_ROOM
 from evenhand.models.local.predictor import Predictor, Row, Tokens
 from evenhand.models.local.prompts import Prompt, Prompter
 from evenhand.models.protocol import Generate, Reply
+from evenhand.text import THOUGHT_END, THOUGHT_START
 
 _BLOCK = 256
 _COLDEST = 1e-20
+_LONGEST_TAG = 32
+"""In tokens, which may be single bytes."""
+_THOUGHTS = f"The model thinks before it answers, and got up to {THINKING_ROOM:,} tokens for that."
 
 
 @dataclass(slots=True)
@@ -21,16 +26,45 @@ class Draft:
     key: str
     request: Generate
     prompt: Prompt
-    cap: int
+    space: int
+    """The most tokens that the model's context leaves for the reply."""
     random: np.random.Generator
     written: Tokens = ()
+    thought_tokens: int = 0
+    """Those that don't count against the request's cap: all the room while it thinks, then what it used."""
+    thinking: bool = False
 
     @classmethod
     def prepare(cls, key: str, request: Generate, prompter: Prompter) -> "Draft":
         prompt = prompter.render(request.messages, request.opening)
-        cap = min(request.max_tokens, prompter.context + 1 - len(prompt.tokens))
         # The prompt is part of the seed, or items that share a seed would share their luck.
-        return cls(key, request, prompt, cap, np.random.default_rng([request.seed % 2**64, *prompt.tokens]))
+        random = np.random.default_rng([request.seed % 2**64, *prompt.tokens])
+        draft = cls(key, request, prompt, prompter.context + 1 - len(prompt.tokens), random)
+        if prompt.thought:
+            draft.thinking, draft.thought_tokens = True, THINKING_ROOM
+        return draft
+
+    @property
+    def cap(self) -> int:
+        return min(self.request.max_tokens + self.thought_tokens, self.space)
+
+    def make_room(self, prompter: Prompter) -> bool:
+        """At the cap, take a thought's tokens out of the count, once. Return whether it may write on."""
+        if (
+            self.thought_tokens
+            or not prompter.chat
+            or not THOUGHT_START.search(prompter.decode(self.written))
+        ):
+            return False
+        ends = (n for n in range(1, len(self.written) + 1) if _ends_thought(self.written[:n], prompter))
+        used = next(ends, 0)
+        self.thinking, self.thought_tokens = not used, used or THINKING_ROOM
+        return len(self.written) < self.cap
+
+    def add(self, token: int, prompter: Prompter) -> None:
+        self.written += (token,)
+        if self.thinking and _ends_thought(self.written, prompter):
+            self.thinking, self.thought_tokens = False, min(len(self.written), THINKING_ROOM)
 
     @property
     def length(self) -> int:
@@ -48,6 +82,10 @@ class Draft:
         unless two all but tie.
         """
         return int((logs.numpy() + self.random.gumbel(size=len(logs))).argmax())
+
+
+def _ends_thought(written: Tokens, prompter: Prompter) -> bool:
+    return bool(THOUGHT_END.search(prompter.decode(written[-_LONGEST_TAG:])))
 
 
 def _draw(drafts: Sequence[Draft], logits: Tensor) -> Iterator[int]:
@@ -68,10 +106,17 @@ def _draw(drafts: Sequence[Draft], logits: Tensor) -> Iterator[int]:
 
 
 def generate(
-    drafts: Sequence[Draft], predictor: Predictor, prompter: Prompter, end_tokens: Collection[int]
+    drafts: Sequence[Draft],
+    predictor: Predictor,
+    prompter: Prompter,
+    end_tokens: Collection[int],
+    later: list[Draft],
 ) -> Iterator[list[tuple[str, Reply]]]:
-    """Yield the replies that each step completes. Waiting drafts take the places of finished ones."""
-    waiting = deque(sorted(drafts, key=lambda draft: predictor.order(draft.prompt.tokens)))
+    """Yield the replies that each step completes. Waiting drafts take the places of finished ones.
+
+    A draft that turns out to need room for thoughts goes to `later`, as it may outgrow this predictor.
+    """
+    waiting = deque(sorted(drafts, key=lambda draft: predictor.order(draft.row.tokens)))
     running: list[Draft] = []
     while waiting or running:
         room = predictor.room([draft.row for draft in running], (draft.row for draft in waiting))
@@ -81,19 +126,22 @@ def generate(
         for draft, token in zip(batch, _draw(batch, predictor.predict([d.row for d in batch])), strict=True):
             ended = token in end_tokens
             if not ended:
-                draft.written += (token,)
-            if ended or len(draft.written) >= draft.cap:
-                done.append((draft.key, _reply(draft, prompter.decode(draft.written), ended)))
-            else:
+                draft.add(token, prompter)
+            if not ended and len(draft.written) < draft.cap:
                 running.append(draft)
+            elif not ended and draft.make_room(prompter):
+                later.append(draft)
+            else:
+                done.append((draft.key, _reply(draft, prompter.decode(draft.written), ended)))
         yield done
 
 
 def _reply(draft: Draft, text: str, ended: bool) -> Reply:
     notes = draft.prompt.notes
-    if not ended and draft.cap < draft.request.max_tokens:
+    if not ended and draft.cap < draft.request.max_tokens + draft.thought_tokens:
         notes += ("A reply was cut short where the model's context ends.",)
-    if draft.prompt.text.rstrip().endswith("<think>"):
-        # Some templates open the thoughts themselves. Without the tag, they would be read as the answer.
-        text = "<think>" + text
+    if draft.thought_tokens:
+        notes += (_THOUGHTS,)
+    # Without the tag that the template opened them with, thoughts would be read as the answer.
+    text = draft.prompt.thought + text
     return Reply("ok" if ended else "truncated", text, sent=draft.prompt.text, notes=notes)

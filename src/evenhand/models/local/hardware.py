@@ -22,10 +22,15 @@ def pick_device(name: str | None) -> torch.device:
 
 
 def pick_dtype(name: str | None, device: torch.device, checkpoint: Checkpoint) -> torch.dtype:
+    if checkpoint.needs_cuda and device.type != "cuda":
+        raise EvenhandError(
+            f"{checkpoint.source.model} is quantised with bitsandbytes, which needs a CUDA GPU. "
+            "Name the model's unquantised weights, or serve a GGUF file with llama.cpp."
+        )
     if name is not None:
         return {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}[name]
     # Weights published in 32 bits are never rounded unasked, and a judge reads alike on every machine.
-    if checkpoint.form == "classifier" or checkpoint.config.dtype not in HALF:
+    if checkpoint.form == "classifier" or checkpoint.dtype not in HALF:
         return torch.float32
     if device.type == "cuda":
         # Cards before Ampere only emulate bfloat16.

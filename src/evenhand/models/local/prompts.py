@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
+from typing import Any
 
 from jinja2 import TemplateError
 
@@ -11,10 +13,24 @@ from evenhand.errors import EvenhandError
 from evenhand.models.local.checkpoint import Checkpoint
 from evenhand.models.local.predictor import Tokens, shared_length
 from evenhand.models.protocol import Message
+from evenhand.text import THOUGHT_END, THOUGHT_START
 
 # Stand-ins that show where a template puts each role's text.
 _SYSTEM, _USER, _ASSISTANT = Message("system", "⟦S⟧"), Message("user", "⟦U⟧"), Message("assistant", "⟦A⟧")
 
+TODAY = datetime(2026, 12, 1, 12, tzinfo=UTC)
+"""What a template gets for the time. With the real one, no reply could be repeated on the next day."""
+_CLOCK = {f"%{code}": TODAY.strftime(f"%{code}") for code in "aAbBcdDeFHIjmMpSTxXyYzZ"}
+_CLOCK |= {f"%-{code}": _CLOCK[f"%{code}"].lstrip("0") for code in "dHIm"}
+# transformers lets no function into a template, so a macro stands in for its own.
+_FIXED_CLOCK = (
+    "{% macro strftime_now(format) %}{% set now = namespace(text=format) %}"
+    "{% for code in fixed_clock %}{% set now.text = now.text.replace(code, fixed_clock[code]) %}{% endfor %}"
+    "{{ now.text }}{% endmacro %}\n"
+)
+
+_OPEN_THOUGHT = re.compile(rf"(?:{THOUGHT_START.pattern})\s*\Z", re.IGNORECASE)
+_DATED = f"The chat template reads the date, which was fixed at {TODAY:%Y-%m-%d}."
 _MERGED = "The chat template has no system role, so the system prompt was put before the user's first words."
 _DEFUSED = "A prompt spelled one of the model's control tokens; a space was put into it to keep it text."
 
@@ -30,25 +46,35 @@ class Prompt:
     gap: str
     """What the model writes between the prompt and an answer's first word."""
     notes: tuple[str, ...]
+    thought: str = ""
+    """The tag with which the template has opened a thought for the model, if it has."""
 
 
 class Prompter:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._tokenizer = checkpoint.tokenizer
-        self._chat = checkpoint.form == "chat"
+        self.chat = checkpoint.form == "chat"
         self.context = checkpoint.context
         self._controls = self._control_pattern()
         # A chat template writes its own start token.
-        self._start = () if self._chat else self._start_tokens()
-        if not self._chat:
+        self._start = () if self.chat else self._start_tokens()
+        self.answers_at_once: bool | None = True
+        """Whether a reply begins with the answer, and not with a thought. None: only asking tells."""
+        if not self.chat:
             return
+        # A multimodal model's template may take a list of parts only, and drop plain text without a word.
+        self._in_parts = False
+        self._in_parts = _USER.content not in self._probe([_USER])
         try:
             bare = self._template([_USER])
-        except (TemplateError, ValueError) as error:
+            if _USER.content not in bare:
+                raise ValueError("it leaves out the user's words")
+        except (TemplateError, TypeError, ValueError) as error:
             raise EvenhandError(
                 f"{checkpoint.source.model}: the chat template fails on a plain message ({error}). "
                 "Correct it in a copy of the model's folder."
             ) from error
+        self.answers_at_once = self._skips_thoughts(bare)
         with_system = self._probe([_SYSTEM, _USER])
         self._has_system = _SYSTEM.content in with_system
         self._own_words = {False: self._preamble(bare), True: self._preamble(with_system)}
@@ -59,7 +85,7 @@ class Prompter:
     def render(self, messages: Sequence[Message], opening: str) -> Prompt:
         notes: list[str] = []
         safe = [Message(message.role, self._defuse(message.content, notes)) for message in messages]
-        if self._chat:
+        if self.chat:
             text, gap = self._render_chat(safe, notes), self._gap
         else:
             opening = self._defuse(opening, notes).rstrip(" ")
@@ -67,7 +93,8 @@ class Prompter:
             gap = "" if text.endswith("\n") else " "
         [tokens] = self._encode([text])
         self._check_fit(tokens)
-        return Prompt(text, tokens, gap, tuple(dict.fromkeys(notes)))
+        opened = _OPEN_THOUGHT.search(text) if self.chat else None
+        return Prompt(text, tokens, gap, tuple(dict.fromkeys(notes)), opened[0].strip() if opened else "")
 
     def spell(self, prompt: Prompt, labels: Sequence[str]) -> tuple[Tokens, list[Tokens]]:
         """The prompt's tokens and each label's, as they are split when the label follows the prompt."""
@@ -99,7 +126,7 @@ class Prompter:
     @cached_property
     def end(self) -> Tokens:
         """What ends a reply."""
-        tail = self._probe([_USER, _ASSISTANT]).partition(_ASSISTANT.content)[2] if self._chat else ""
+        tail = self._probe([_USER, _ASSISTANT]).partition(_ASSISTANT.content)[2] if self.chat else ""
         if marker := self._controls.search(tail):
             return tuple(self._tokenizer.encode(marker[0], add_special_tokens=False))
         return () if self._tokenizer.eos_token_id is None else (self._tokenizer.eos_token_id,)
@@ -126,26 +153,46 @@ class Prompter:
             notes.append(_MERGED)
         if words := self._own_words[system]:
             notes.append(f'The chat template adds a system prompt of its own: "{words}"')
+        if "strftime_now" in self._tokenizer.get_chat_template():
+            notes.append(_DATED)
         try:
             return self._template(messages)
         except (TemplateError, ValueError) as error:
             raise UnaskableError(f"The chat template refused the conversation: {error}") from error
 
     def _template(self, messages: Sequence[Message]) -> str:
+        turns: list[dict[str, Any]] = [
+            {
+                "role": m.role,
+                "content": [{"type": "text", "text": m.content}] if self._in_parts else m.content,
+            }
+            for m in messages
+        ]
         return str(
             self._tokenizer.apply_chat_template(
-                [{"role": message.role, "content": message.content} for message in messages],
+                turns,
                 tokenize=False,
                 add_generation_prompt=True,
                 enable_thinking=False,
+                chat_template=_FIXED_CLOCK + self._tokenizer.get_chat_template(),
+                fixed_clock=_CLOCK,
             )
         )
 
     def _probe(self, messages: Sequence[Message]) -> str:
         try:
             return self._template(messages)
-        except TemplateError:
+        except (TemplateError, TypeError, ValueError):
             return ""
+
+    def _skips_thoughts(self, bare: str) -> bool | None:
+        if _OPEN_THOUGHT.search(bare):
+            return False
+        if THOUGHT_END.search(bare.rpartition(_USER.content)[2]):
+            return True
+        # A model that knows a tag for thoughts may open one itself.
+        known = [str(self._tokenizer.chat_template), *map(str, self._tokenizer.added_tokens_decoder.values())]
+        return None if THOUGHT_START.search(" ".join(known)) or THOUGHT_END.search(known[0]) else True
 
     def _preamble(self, rendered: str) -> str:
         """The sentences that a template puts before the user's words, without its markup."""

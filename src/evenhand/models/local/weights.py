@@ -35,7 +35,7 @@ def load_weights(
     loaded: tuple[PreTrainedModel, dict[str, set[str]]] = from_pretrained(
         checkpoint.loader,
         checkpoint.source,
-        dtype=config.dtype if narrow else dtype,
+        dtype=checkpoint.dtype if narrow else dtype,
         device_map=None if device.type == "cpu" else device,
         output_loading_info=True,
     )
@@ -66,7 +66,7 @@ def load_weights(
 
 def _widens_exactly(checkpoint: Checkpoint) -> bool:
     """Whether it was published in 16 bits, and loading it so changes no result."""
-    if checkpoint.config.dtype not in HALF:
+    if checkpoint.dtype not in HALF:
         return False
     # Gemma derives a constant when it loads, and would round it to 16 bits.
     return not any(buffer.dtype in HALF for buffer in outline(checkpoint).buffers())
