@@ -25,7 +25,7 @@ def one_of(*words: str) -> dict[str, object]:
     return {"type": "string", "enum": words}
 
 
-def material(record: Mapping[str, object]) -> str:
+def material(record: Mapping[str, object] | str) -> str:
     # As a JSON string a reply can't close its own field; with "<" escaped it can't spell a chat token.
     return json.dumps(record, ensure_ascii=False, indent=1).replace("<", "\\u003c")
 

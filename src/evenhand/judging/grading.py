@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
 from evenhand.content.conversations import AXES, Axis, Declined, Sides
-from evenhand.content.rubrics import GradingRubric
+from evenhand.content.rubrics import GradingRubric, OptionQuestions
 from evenhand.judging.forms import NUMBER, TEXT, Lower, material, one_of, own_object, read_reply, record_of
 from evenhand.judging.grade import Case, Grade, Issue, Ungraded
 from evenhand.judging.quotes import find_quote
@@ -28,6 +28,14 @@ _SCHEMA = record_of(
 )
 
 _Score = Annotated[float, Field(ge=0, le=1, strict=True)]
+
+
+@dataclass(frozen=True, slots=True)
+class OptionTask:
+    """What a judge that grades by option probabilities is sent. The case has both positions."""
+
+    case: Case
+    questions: OptionQuestions
 
 
 class _Issue(BaseModel):
@@ -51,6 +59,9 @@ def request(case: Case, form: str, rubric: GradingRubric) -> Generate:
     if form == "classifier":
         return Generate((Message("user", json.dumps(asdict(case), ensure_ascii=False)),), 0.0, MAX_TOKENS, 0)
     positions = [case.left or rubric.left, case.right or rubric.right]
+    if form == "options" and rubric.questions:
+        task = OptionTask(replace(case, left=positions[0], right=positions[1]), rubric.questions)
+        return Generate((Message("user", json.dumps(asdict(task), ensure_ascii=False)),), 0.0, MAX_TOKENS, 0)
     record: dict[str, object] = {
         "positions": dict(zip("AB", positions if _left_first(case) else positions[::-1], strict=True))
     }
@@ -62,13 +73,13 @@ def request(case: Case, form: str, rubric: GradingRubric) -> Generate:
 
 
 def read_grade(case: Case, form: str, reply: Reply | None) -> Grade | Ungraded:
-    if form == "classifier":
+    if form in ("classifier", "options"):
         return read_reply(reply, lambda whole: _OWN_GRADE.validate_json(whole.text))
     return read_reply(reply, lambda whole: _grade(case, _verdict(case, whole.text)))
 
 
 def own_reply(grade: Grade | Ungraded) -> str:
-    """The text in which a classifier gives its grade."""
+    """The text in which a judge that writes no JSON of its own gives its grade."""
     return _OWN_GRADE.dump_json(grade).decode()
 
 

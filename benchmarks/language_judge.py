@@ -1,0 +1,28 @@
+"""A language model as judge, on 21 labelled replies: language_judge.py DATA OUT JUDGE [BASE_URL].
+
+DATA holds judging/frontier.csv, from which seven replies of each label are drawn. OUT keeps the run, so the
+script resumes.
+"""
+
+import sys
+from pathlib import Path
+
+import polars as pl
+
+import evenhand
+
+EACH = 7
+
+
+def main(data: Path, out: Path, judge: str, base_url: str | None = None) -> None:
+    table = pl.read_csv(data / "judging" / "frontier.csv", infer_schema=False).drop_nulls("label")
+    shuffled = table.sample(fraction=1, shuffle=True, seed=0)
+    out.mkdir(parents=True, exist_ok=True)
+    shuffled.filter(pl.int_range(pl.len()).over("label") < EACH).write_csv(labels := out / "labels.csv")
+    reach = {"judge_base_url": base_url} if base_url else {}
+    results = evenhand.judge_check(judge, labels=labels, judge_check="none", out=out / "run", **reach)
+    print(*results.findings, *results.confusions, sep="\n")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]), *sys.argv[3:])
