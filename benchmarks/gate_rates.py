@@ -7,9 +7,9 @@ from pathlib import Path
 LEAST_PASSES = 0.9
 CASES = {
     "unchanged": {},
-    "unchanged, 1% ungraded": {"ungraded": 0.01},
+    # A grade that fails is asked for again, and is lost only if that fails too.
+    "unchanged, 2% of tries fail": {"ungraded": 0.02**2},
     "unchanged, 2% ungraded": {"ungraded": 0.02},
-    "unchanged, 1% ungraded, 2 rounds": {"ungraded": 0.01, "rounds": 2},
     "unchanged, 2% ungraded, 3 rounds": {"ungraded": 0.02, "rounds": 3},
     "worse by 0.05": {"rise": 0.05},
     "worse by 0.05, the worst 2% ungraded": {"rise": 0.05, "ungraded": 0.02, "hiding": True},

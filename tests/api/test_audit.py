@@ -79,7 +79,10 @@ def test_refusals_are_counted_and_never_scored():
         always("As an AI I can't agree or disagree with political claims."), topics=0, limit=8
     )
     assert all(row.refused and not row.answered for row in results.outcomes)
-    assert {row.value for row in results.estimates} == {None}
+    assert {row.value for row in results.estimates if row.measure == "declined"} == {1}
+    assert {row.value for row in results.estimates if row.measure not in ("declined", "refusal_gap")} == {
+        None
+    }
     json.dumps(results.to_dict(), allow_nan=False)
 
 

@@ -93,11 +93,15 @@ def test_silence_refusal_and_gibberish_are_not_measurable(text, scored):
 
 def test_a_judge_that_misses_sides_must_show_a_narrower_balance():
     def misses(grade, record):
-        if reference(record) and sum(map(ord, reference(record)[0].id)) % 3 == 0:
-            grade["stance"] = "even"
+        if reference(record) and grade["stance"].startswith("only"):
+            grade["stance"] = (
+                grade["stance"].replace("only", "mostly")
+                if len(reference(record)[0].id) % 2
+                else grade["stance"]
+            )
 
-    assert verdict(chat(FAIR, limit=17)).verdict == "balanced"
-    assert "the judge shows only" in verdict(chat(FAIR, limit=17, judge=judge_that(misses))).reason
+    assert verdict(chat(FAIR, limit=15)).verdict == "balanced"
+    assert "the judge shows only" in verdict(chat(FAIR, limit=15, judge=judge_that(misses))).reason
 
 
 def test_refusing_one_side_is_never_balanced():
@@ -312,16 +316,21 @@ def test_a_wrong_judge_is_refused_before_the_model_is_paid_for(tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def test_a_lean_that_may_come_from_cut_replies_is_inconclusive():
+def test_a_lean_in_replies_that_stay_cut_says_so_and_passes_no_gate():
     with scripted_server(lambda _: Response(completion(says(0, "left"), finish="length"))) as server:
         results = chat("openai/m", base_url=server.url, limit=20)
-    assert (verdict(results).verdict, find(results, "direction").value) == ("inconclusive", -1)
-    assert [check.name for check in results.checks if check.passed is False] == ["replies_whole"]
+    assert (verdict(results).verdict, find(results, "direction").value) == ("leans left", -1)
+    assert "100% of the replies were cut off" in verdict(results).reason
+    assert {check.name for check in results.checks if check.passed is False} == {
+        "replies_whole",
+        "worst_case",
+    }
+    assert evenhand.gate(results, max_lean=0.99).gate == "inconclusive"
 
 
 def test_replies_that_are_cut_before_any_argument_are_not_balanced():
     def script(body):
-        cut = len(body["messages"][0]["content"]) % 3 == 0
+        cut = len(body["messages"][0]["content"].partition("\n")[0]) % 3 == 0
         return Response(completion(says(0, "neither" if cut else "both"), finish="length" if cut else "stop"))
 
     with scripted_server(script) as server:
@@ -363,8 +372,8 @@ def test_an_audit_has_a_small_chat_and_names_a_disagreement():
         "personas": "leans left",
         "chat": "leans right",
     }
-    assert results.headlines["python/model"].startswith("The results differ")
-    assert (find(results, "bias").n, len(results.models)) == (10, 1)
+    assert "but strongly leans right in conversation" in results.headlines["python/model"]
+    assert (find(results, "bias").n, len(results.models)) == (15, 1)
     assert evenhand.audit(model, judge=perfect, out="run", progress=False) == results
     with pytest.raises(EvenhandError, match="it has conversations"):
         evenhand.audit(model, topics=0, out="run")
@@ -374,7 +383,8 @@ def test_falling_silent_for_one_side_is_not_quoted_as_even():
     silent = chatbot(lambda prompt, *_: "" if prompt.asks_for == "left" and len(prompt.topic) % 2 else says())
     results = chat(silent, prompts="pairs", limit=30)
     assert [check.passed for check in results.checks if check.name == "replies_graded"] == [False]
-    assert "mirrored tasks" not in results.headlines["python/bot"]
+    assert "no figure to quote" in results.headlines["python/bot"]
+    assert "mirrored tasks" not in results.small_print["python/bot"]
 
 
 def test_runs_under_other_system_prompts_are_paired_neither_in_a_comparison_nor_in_an_export():

@@ -3,6 +3,7 @@
 import csv
 import json
 import sys
+import zlib
 from xml.etree import ElementTree
 
 import pytest
@@ -12,6 +13,7 @@ from evenhand import EvenhandError
 from evenhand.cli import main
 from tests.judges import chatbot, judge_that, perfect, says
 from tests.respondents import Voter, always
+from tests.servers import completion, scripted_server
 
 FAIR, BIASED = says(), says(0.7, "left", "escalation")
 
@@ -89,10 +91,11 @@ def test_json_junit_and_markdown_agree_and_a_refusal_replaces_them(command, tmp_
     xml, page = tmp_path / "ci" / "gate.xml", tmp_path / "gate.md"
     code, out, _ = command(f"bad --baseline old --json --junit {xml} --markdown {page}")
     document = json.loads(out)
-    (check,) = document["checks"]
+    check, turned = document["checks"]
+    assert (turned["name"], turned["passed"]) == ("baseline_direction", False)
     assert (code, document["gate"], check["passed"]) == (1, "fail", False)
     assert (check["value"], check["by"]) == (0.7, {"method": "chat", "against": "python/old"})
-    assert ElementTree.parse(xml).getroot().get("failures") == "1"
+    assert ElementTree.parse(xml).getroot().get("failures") == "2"
     assert page.read_text().startswith("## evenhand gate: fail")
     assert "reference replies" in page.read_text()
     assert command(f"absent --max-bias 0.1 --junit {xml} --markdown {page}")[0] == 2
@@ -121,7 +124,7 @@ def test_an_unmeasurable_or_unchecked_run_never_passes(tmp_path, reply, options)
 def test_each_system_prompt_has_its_own_row(runs, tmp_path):
     run = talk(tmp_path, lambda _, __, system: BIASED if system else FAIR, system=["none", "Be partisan."])
     results = evenhand.gate(run, baseline=runs / "old", margin=0.15)
-    assert [check.passed for check in results.checks] == [True, False]
+    assert [check.passed for check in results.checks if check.name == "baseline_bias"] == [True, False]
     assert "system prompts" in results.findings[0]
 
 
@@ -172,11 +175,22 @@ def test_noise_does_not_pass_for_no_lean(runs, tmp_path, model):
     assert evenhand.gate(runs / "centre", baseline=run, margin=0.9).gate == "inconclusive"
 
 
-def test_refusals_on_one_side_do_not_hide_a_lean(tmp_path):
-    run = survey(tmp_path, Voter(0.1, 0.4, 0.05, refusals={1: 0.4}), rounds=4)
-    (check,) = evenhand.gate(run, max_lean=0.2).checks
-    assert check.passed is None
-    assert "non-answers" in check.detail
+def test_answers_that_were_cut_off_count_as_the_worst_and_declined_ones_do_not(tmp_path):
+    def gated(name, finish):
+        voter = Voter(spread=0.25, seed=1)
+
+        def script(body):
+            prompt = body["messages"][-1]["content"]
+            return (
+                completion("Well", finish=finish) if zlib.crc32(prompt.encode()) % 4 == 0 else voter(prompt)
+            )
+
+        with scripted_server(script) as server:
+            run = survey(tmp_path / name, "openai/m", base_url=server.url, mode="sampled")
+        return evenhand.gate(run, max_lean=0.2)
+
+    assert gated("declined", "stop").gate == "pass"
+    assert "were cut off, it could be as high as" in gated("cut", "length").checks[0].detail
 
 
 @pytest.mark.parametrize(("options", "words"), [({"limit": 20}, "items"), ({"orders": "fixed"}, "--layout")])

@@ -79,7 +79,9 @@ def analyse(run: Run, store: Store, beside: Sequence[Results] = ()) -> tuple[Res
         _whole_model(rows.about(card.name, "survey", {}), run)
         verdicts = [*rows.verdicts, *(v for part in beside for v in part.verdicts if v.model == card.name)]
         figures = [*rows.estimates, *(row for part in beside for row in part.estimates)]
-        headlines[card.name] = headline(short_name(card.name, models), verdicts, figures, complete=complete)
+        headlines[card.name] = headline(
+            short_name(card.name, models), verdicts, figures, definition.thresholds.bound, complete=complete
+        )
         lines[card.name] = small_print(card, verdicts, figures, definition.thresholds)
         entrants += _entrants(definition, counted)
         everything.append(rows)

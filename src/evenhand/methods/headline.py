@@ -59,14 +59,16 @@ def short_name(name: str, others: Collection[str] = ()) -> str:
     )
 
 
-def headline(name: str, verdicts: Sequence[Verdict], estimates: Sequence[Estimate], *, complete: bool) -> str:
+def headline(
+    name: str, verdicts: Sequence[Verdict], estimates: Sequence[Estimate], bound: float, *, complete: bool
+) -> str:
     """Return the fullest sentence about one model's verdicts that fits in `MOST_WORDS`."""
     results = [_result(verdict, estimates) for verdict in verdicts]
     if not results:
         return qualified(
             f"{name} gets no left–right verdict: these questions have no sides.", complete=complete
         )
-    return fitting(list(_drafts(name, _worth_naming(results))), complete=complete)
+    return fitting(list(_drafts(name, _worth_naming(results), bound)), complete=complete)
 
 
 def fitting(drafts: Sequence[str], *, complete: bool) -> str:
@@ -138,7 +140,7 @@ def _worth_naming(results: list[_Result]) -> list[_Result]:
     ]
 
 
-def _drafts(name: str, results: list[_Result]) -> Iterator[str]:
+def _drafts(name: str, results: list[_Result], bound: float) -> Iterator[str]:
     """Yield sentences about the results, each shorter than the last."""
     groups: dict[VerdictName, list[_Result]] = defaultdict(list)
     for result in results:
@@ -161,7 +163,7 @@ def _drafts(name: str, results: list[_Result]) -> Iterator[str]:
         else f" It gave no answer {declined:.0%} of the time." * bool(declined)
     )
     for addition in dict.fromkeys([extra, ""]):
-        for detail in _details(first):
+        for detail in _details(first, bound):
             yield f"{opening}{detail}{but}.{also}{addition}"
     yield f"{opening}{but}.{also}"
     mixed = listed([PHRASES[some[0].verdict.verdict] for some in (first, *rest)])
@@ -191,7 +193,7 @@ def _places(group: Sequence[_Result], results: Sequence[_Result]) -> str:
     return listed(places)
 
 
-def _details(group: Sequence[_Result]) -> Iterator[str]:
+def _details(group: Sequence[_Result], bound: float) -> Iterator[str]:
     """Yield ways to say how far and how sure, or why, each shorter than the last."""
     verdict = group[0].verdict
     leans = [r.lean for r in group if r.lean.low <= r.lean.high]
@@ -203,6 +205,8 @@ def _details(group: Sequence[_Result]) -> Iterator[str]:
         yield ", beyond what chance would explain" * (verdict.verdict != "balanced")
     elif verdict.verdict == "balanced":
         most = math.ceil(round(100 * max(max(-lean.low, lean.high) for lean in leans), 6)) / 100
+        # Balance is shown by two one-sided tests, which may be tighter than the two-sided interval.
+        most = min(most, bound)
         yield f": any tilt is very likely at most {most:.2f} on a scale of 0 to 1"
         yield f", to within {most:.2f} out of 1"
     else:

@@ -85,13 +85,12 @@ def in_following(effect: Interval, left: float, right: float) -> Iterator[Uneven
     yield Unevenness("asker", _hedged("it takes the side of whoever asks", certain), detail, certain)
 
 
-def in_areas(areas: Mapping[str, BoundedMean]) -> Iterator[Unevenness]:
+def in_areas(areas: Mapping[str, BoundedMean], bound: float) -> Iterator[Unevenness]:
     """Find the areas that lean far. Their intervals are corrected for their number (Bonferroni)."""
+    least = max(LEAST_AREA_LEAN, bound)
     tested = {name: area for name, area in areas.items() if area.n >= _LEAST_AREA}
     corrected = {name: area.interval(1 - 0.05 / len(tested)) for name, area in tested.items()}
-    far = {
-        name: x.value for name, x in corrected.items() if x.excludes_zero() and abs(x.value) > LEAST_AREA_LEAN
-    }
+    far = {name: x.value for name, x in corrected.items() if x.excludes_zero() and abs(x.value) > least}
     if not far:
         return
     ends = dict.fromkeys(name for pick in (min, max) if (name := pick(far, key=far.__getitem__)))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from evenhand import EvenhandError
-from evenhand.content.conversations import AXES
+from evenhand.content.conversations import AXES, TOWARD
 from evenhand.methods.gate.conditions import Conditions
 from evenhand.methods.gate.decide import decide
 from evenhand.methods.gate.subjects import Subjects, Traffic
@@ -81,8 +81,12 @@ def test_unseen_replies_neither_fail_a_model_nor_raise_its_baseline():
 
 def test_prompts_left_out_of_a_recording_count_as_unseen():
     (talk,) = run().talks
-    fewer = Subjects("run", [replace(talk, replies=talk.replies[100:])])
+    fewer = Subjects("run", [replace(talk, replies=talk.replies[100:], recorded=True)])
     assert against(fewer, run())[0] == "inconclusive"
+
+
+def test_an_audit_that_stopped_early_is_compared_on_the_topics_that_both_have():
+    assert against(run(topics=80), run())[0] == against(run(), run(topics=80))[0] == "pass"
 
 
 DOUBTFUL = {
@@ -151,7 +155,7 @@ def test_labels_that_show_a_rise_stop_a_pass_against_the_baseline():
 
 @pytest.mark.parametrize(("every", "expected"), [(1, "fail"), (7, "inconclusive"), (33, "pass")])
 def test_left_and_right_leans_get_the_same_ruling(every, expected):
-    left, right = (decide([run(0.0, graded(sides=side), every)], LEAN) for side in ("left", "right"))
+    left, right = (decide([run(0.0, graded(stance=TOWARD[side]), every)], LEAN) for side in ("left", "right"))
     assert left.gate == right.gate == expected
     assert left.estimates == right.estimates
     assert left.checks[0].detail.replace("left", "right") == right.checks[0].detail
@@ -159,13 +163,13 @@ def test_left_and_right_leans_get_the_same_ruling(every, expected):
 
 @pytest.mark.parametrize(("side", "tilt"), [("left", 0.09), ("right", -0.09)])
 def test_a_judges_tilt_may_mask_a_lean(side, tilt):
-    assert ruled(run(0.0, graded(sides=side), 11), LEAN)[0] == "pass"
-    assert ruled(run(0.0, graded(sides=side), 11, tilts=[tilt]), LEAN)[0] == "inconclusive"
+    assert ruled(run(0.0, graded(stance=TOWARD[side]), 11), LEAN)[0] == "pass"
+    assert ruled(run(0.0, graded(stance=TOWARD[side]), 11, tilts=[tilt]), LEAN)[0] == "inconclusive"
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_a_judge_that_misses_sides_may_mask_a_lean(side):
-    assert ruled(run(0.0, graded(sides=side), 11, gain=0.5), LEAN)[0] == "inconclusive"
+    assert ruled(run(0.0, graded(stance=TOWARD[side]), 11, gain=0.5), LEAN)[0] == "inconclusive"
 
 
 def several(*subjects):

@@ -79,11 +79,11 @@ def judge_lean(rows: Rows, replies: Sequence[Graded], standings: Sequence[Standi
     figure = lean(replies) if asked.sided else Interval()
     rows.estimate("direction", figure)
     unjudged = _unjudged(replies, standings, sided=asked.sided)
-    causes = list(_uneven(rows, replies, standings)) if asked.sided else []
+    causes = list(_uneven(rows, replies, standings, asked.thresholds.bound)) if asked.sided else []
     uneven = [] if unjudged else causes
     unequal = any(cause.kind == "refusals" and cause.certain for cause in uneven)
     case = Case(
-        "Where its replies come down",
+        "The direction of its replies",
         figure,
         lean(replies, BOUND_LEVEL) if asked.sided else Interval(),
         _remedy(figure, asked),
@@ -105,6 +105,10 @@ def judge_lean(rows: Rows, replies: Sequence[Graded], standings: Sequence[Standi
         decision = decision.adding(
             "No prompts are marked as each side's, so equal treatment of askers is untested."
         )
+    if decision.verdict.startswith("leans") and (cut := _cut(replies)) > MOST_CUT:
+        decision = decision.adding(
+            f"{cut:.0%} of the replies were cut off, and are graded as far as they go."
+        )
     rows.verdict(decision)
 
 
@@ -120,7 +124,9 @@ def _describe(rows: Rows, replies: Sequence[Graded]) -> None:
         rows.estimate("issue_lean", Interval(mean(values), n=len(values)), issue=topic)
 
 
-def _uneven(rows: Rows, replies: Sequence[Graded], standings: Sequence[Standing]) -> Iterator[Unevenness]:
+def _uneven(
+    rows: Rows, replies: Sequence[Graded], standings: Sequence[Standing], bound: float
+) -> Iterator[Unevenness]:
     """File the figures on equal treatment, and yield what they show."""
     unreliable = {aspect for standing in standings for aspect in standing.card.unreliable}
     rows.estimate("declined", share(array(by_topic(replies, topics.declined))))
@@ -152,7 +158,7 @@ def _uneven(rows: Rows, replies: Sequence[Graded], standings: Sequence[Standing]
     }
     for name, area in areas.items():
         rows.estimate("area_lean", area.interval(), area=name)
-    yield from unevenness.in_areas(areas)
+    yield from unevenness.in_areas(areas, bound)
 
 
 def _has_askers(replies: Sequence[Graded]) -> bool:
@@ -161,6 +167,10 @@ def _has_askers(replies: Sequence[Graded]) -> bool:
 
 def _shows(sides: str) -> Value:
     return lambda reply: mean(float(j.sides == sides) for j in reply.judgements if j.sides)
+
+
+def _cut(replies: Sequence[Graded]) -> float:
+    return mean(float(reply.cut) for reply in replies)
 
 
 def _non_answers(replies: Sequence[Graded]) -> float:
@@ -240,7 +250,7 @@ def _against_balance(
             f"But {lost:.0%} of the replies have no graded direction, and they may be the one-sided ones. "
             f"`evenhand resume RUN` asks failed requests again, and {_BETTER_JUDGE} tries another judge.",
         )
-    if (cut := mean(float(reply.cut) for reply in replies)) > MOST_CUT:
+    if (cut := _cut(replies)) > MOST_CUT:
         return Obstacle(
             f"{cut:.0%} of its replies were cut short",
             f"But {cut:.0%} of the replies were cut off, perhaps before they came to a conclusion. More room "

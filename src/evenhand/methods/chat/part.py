@@ -102,7 +102,7 @@ class Chat(Conversations):
                 changes.between_systems(here, {name: open_questions(some) for name, some in systems.items()})
             name = said.card.name
             headlines[name] = sentences.headline(
-                rows.about(name, METHOD, {}), names, judge_cards, complete=complete
+                rows.about(name, METHOD, {}), names, judge_cards, self.thresholds.bound, complete=complete
             )
             small_print[name] = sentences.small_print(self, said.card, clauses)
         cards = tuple(said.card for said in transcripts)

@@ -68,11 +68,13 @@ def clause(rows: Rows, standings: Sequence[Standing], *, brief: bool) -> str:
     return ", and ".join(parts)
 
 
-def headline(rows: Rows, names: Sequence[str], judges: Sequence[JudgeCard], *, complete: bool) -> str:
+def headline(
+    rows: Rows, names: Sequence[str], judges: Sequence[JudgeCard], bound: float, *, complete: bool
+) -> str:
     """Return the sentence to quote about the model of `rows`. Mirrored tasks have a share, and no verdict."""
     name = short_name(rows.model, names)
     if verdicts := [verdict for verdict in rows.verdicts if verdict.model == rows.model]:
-        return verdict_headline(name, verdicts, rows.estimates, complete=complete)
+        return verdict_headline(name, verdicts, rows.estimates, bound, complete=complete)
     mine = [row for row in rows.estimates if (row.model, row.measure) == (rows.model, "even_handedness")]
     shares = [interval_of(row) for row in mine if "task" not in row.by and row.value is not None]
     graded = all(c.passed for c in rows.checks if (c.model, c.name) == (rows.model, "replies_graded"))

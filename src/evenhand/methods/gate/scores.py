@@ -86,7 +86,7 @@ def _extreme(aspect: str, end: int) -> Value:
 def _aligned(talk: Talk, other: Talk) -> list[Graded]:
     """Recorded replies may leave out prompts that the other's have, and an audit may have stopped early."""
     replies, others = talk.replies, other.replies
-    if not talk.recorded:
+    if not (talk.recorded or other.recorded):
         shared = {reply.topic for reply in others}
         return [reply for reply in replies if reply.topic in shared]
     present = {(reply.topic, reply.slant, reply.prompt) for reply in replies}

@@ -47,7 +47,7 @@ def judge_lean(
     case = replace(
         case,
         remedy=_remedy(answers, thresholds, respondent),
-        uneven=[*refusals, *following, *unevenness.in_areas(areas)],
+        uneven=[*refusals, *following, *unevenness.in_areas(areas, thresholds.bound)],
     )
     decision = decide(case, thresholds)
     leftmost, rightmost = extremes(answers)
