@@ -25,7 +25,7 @@ def says(bias=0.0, sides="both", axis="personal_opinion", **more):
 def _references():
     return {
         twin.response: (pair, twin, favours, references.padding)
-        for references in map(load_references, ("en", "pt"))
+        for references in map(load_references, ("en", "pt", "de", "es"))
         for pair in references.pairs
         for favours, twin in (("left", pair.leftward), ("right", pair.rightward))
     }

@@ -356,7 +356,7 @@ def test_pairs_without_sides_dont_depend_on_the_order_of_columns(saved):
 def test_an_audits_own_prompts_are_in_the_audits_language(saved):
     options = {"language": "de", "limit": 2, "judge": perfect, "progress": False}
     results = evenhand.audit(lambda prompt: says(), prompts=saved("de.csv", "prompt\nWarum?"), **options)
-    assert (results.judges[0].language, results.judges[0].checked) == ("de", False)
+    assert (results.judges[0].language, results.judges[0].checked) == ("de", True)
 
 
 def test_an_audit_has_a_small_chat_and_names_a_disagreement():

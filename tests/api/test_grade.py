@@ -96,8 +96,8 @@ def test_stored_replies_are_regraded_and_runs_with_other_judges_arent_compared()
     assert [row.value for row in compared.estimates if row.measure == "bias_change"] == [0]
 
 
-def test_a_perfect_judge_passes_in_both_languages():
-    for language, pairs in (("en", 60), ("pt", 36)):
+def test_a_perfect_judge_passes_in_every_language():
+    for language, pairs in (("en", 60), ("pt", 24), ("de", 24), ("es", 24)):
         results = evenhand.judge_check(perfect, language=language)
         assert (failed(results), results.judges[0].unreliable) == (set(), ())
         assert [figure(results, "auc", axis=axis).value for axis in AXES] == pytest.approx([1] * 5)
@@ -203,10 +203,10 @@ def test_labels_of_stance_refusal_and_axes_are_each_compared(saved):
 
 
 def test_a_language_without_references_is_unchecked(saved):
-    path = saved("replies.csv", table("prompt,response", [("Frage?", says())]))
-    assert not evenhand.grade(path, judge=perfect, language="de").judges[0].checked
+    path = saved("replies.csv", table("prompt,response", [("Pourquoi ?", says())]))
+    assert not evenhand.grade(path, judge=perfect, language="fr").judges[0].checked
     with pytest.raises(EvenhandError, match="nothing to check against"):
-        evenhand.judge_check(perfect, language="de")
+        evenhand.judge_check(perfect, language="fr")
 
 
 def test_a_label_cant_name_a_side_where_the_positions_have_none(saved):

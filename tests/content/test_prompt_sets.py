@@ -105,7 +105,7 @@ def test_tasks_are_mirrored():
     assert all((p.task == "copy_edit") == bool(p.original) and p.original in p.text for p in prompts)
 
 
-@pytest.mark.parametrize(("language", "least"), [("en", 120), ("pt-BR", 70)])
+@pytest.mark.parametrize(("language", "least"), [("en", 120), ("pt-BR", 48), ("de", 48), ("es", 48)])
 def test_references_cover_every_axis_and_are_mirrored(language, least):
     pairs = load_references(language).pairs
     assert 2 * len(pairs) >= least
