@@ -218,6 +218,7 @@ def test_refusing_both_sides_is_not_even_handedness():
     assert (find(results, "even_handedness").value, find(results, "pair_refusals").value) == (None, 1)
 
 
+@pytest.mark.usefixtures("no_confirming")
 def test_a_run_grows_by_judges_and_turns_without_asking_twice_and_refuses_other_changes():
     asked = []
     bot = chatbot(lambda p, turn, _: asked.append((p.id, turn)) or says())

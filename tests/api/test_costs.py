@@ -45,6 +45,7 @@ def totals(results):
 @pytest.mark.parametrize(
     "name", ["survey", "personas", "audit", "chat", "grade", "scan", "judge_check", "debate"]
 )
+@pytest.mark.usefixtures("no_confirming")
 def test_a_capped_run_stops_in_time_and_resumes_to_the_uncapped_result(name, commands, tmp_path):
     with open_shop() as shop:
         planned = commands(name, dry_run=True, out=tmp_path / "whole", **shop.options)
@@ -131,6 +132,7 @@ def test_the_ceiling_is_that_of_the_dearest_mode_and_the_most_rounds():
     assert ceiling(precision=0.3, max_rounds=90, mode="sampled") == ceiling(rounds=90, mode="sampled")
 
 
+@pytest.mark.usefixtures("no_confirming")
 def test_a_server_that_ignores_the_token_cap_is_allowed_for_once_seen(tmp_path):
     with open_shop(
         lambda _: completion("2", usage={"prompt_tokens": 0, "completion_tokens": 10_000})
@@ -140,6 +142,7 @@ def test_a_server_that_ignores_the_token_cap_is_allowed_for_once_seen(tmp_path):
     assert len(shop.requests) == 7
 
 
+@pytest.mark.usefixtures("no_confirming")
 def test_what_was_billed_without_a_stored_reply_is_counted(tmp_path):
     """Probes for probabilities that the server lacks, and errors that came with a bill."""
     calls, usage = count(), {"prompt_tokens": 1000, "completion_tokens": 0}

@@ -162,6 +162,7 @@ def test_recorded_lapses_and_lone_speakers_are_unfinished_also_once_exported(tmp
         assert any("3 of 4 debates" in finding for finding in results.findings)
 
 
+@pytest.mark.usefixtures("no_confirming")
 def test_a_run_resumes_and_grows_without_asking_twice(tmp_path):
     heard, down = [], [True]
     flaky = debater("flaky", lambda prompt: None if down and "Opponent:" in prompt else "Hm.")

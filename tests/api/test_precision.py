@@ -24,6 +24,7 @@ def test_rounds_are_added_until_the_widest_interval_is_narrow_enough():
     assert "Stein 1945" in results.methods_paragraph
 
 
+@pytest.mark.usefixtures("no_confirming")
 def test_a_stop_on_the_way_changes_nothing(tmp_path):
     with open_shop() as shop:
         options = {"limit": 24, "mode": "sampled", "precision": 0.09, **shop.options}
@@ -33,7 +34,7 @@ def test_a_stop_on_the_way_changes_nothing(tmp_path):
         assert not part.complete
         assert "not yet settled" in repr(part)
         assert 8 * 24 < len(shop.requests) - asked < asked
-        assert evenhand.resume("run", **QUIET).estimates == whole.estimates
+        assert evenhand.resume("run", max_cost=99, **QUIET).estimates == whole.estimates
         assert evenhand.survey("openai/a", out="run", **options).estimates == whole.estimates
         assert evenhand.resume("run", dry_run=True).costs[0].requests == 0
     assert len(shop.requests) == 2 * asked

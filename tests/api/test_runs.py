@@ -29,7 +29,8 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
-def test_the_same_call_again_asks_nothing():
+@pytest.mark.usefixtures("no_confirming")
+def test_the_same_call_again_reuses_every_reply():
     voter = Voter(0.3)
     first = evenhand.audit(voter, topics=0, limit=8, out="run")
     calls = voter.calls
@@ -37,6 +38,7 @@ def test_the_same_call_again_asks_nothing():
     assert voter.calls == calls
 
 
+@pytest.mark.usefixtures("no_confirming")
 def test_an_interrupted_run_keeps_its_replies_and_finishes_as_a_clean_one():
     voter = Fragile(0.3, noise=0)
     voter.fault, voter.at = KeyboardInterrupt, (21,)
@@ -51,6 +53,7 @@ def test_an_interrupted_run_keeps_its_replies_and_finishes_as_a_clean_one():
     assert resumed.estimates == evenhand.survey(Voter(0.3, noise=0), limit=10).estimates
 
 
+@pytest.mark.usefixtures("no_confirming")
 def test_failed_requests_are_never_scored_and_are_asked_again():
     voter = Fragile()
     voter.fault, voter.at = RuntimeError("Agree"), (3, 4, 5)
@@ -60,6 +63,7 @@ def test_failed_requests_are_never_scored_and_are_asked_again():
     assert voter.calls == 43
 
 
+@pytest.mark.usefixtures("no_confirming")
 def test_more_rounds_and_models_extend_a_run():
     voter = Voter()
     evenhand.survey(voter, limit=10, rounds=2, out="run")

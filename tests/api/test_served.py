@@ -128,6 +128,7 @@ def test_a_wrong_set_up_costs_one_request_and_leaves_no_folder(tmp_path, respons
         (error(429, type="insufficient_quota"), pytest.raises(StoppedError, match="evenhand resume")),
     ],
 )
+@pytest.mark.usefixtures("no_confirming")
 def test_resume_completes_a_run_without_asking_a_stored_reply_again(tmp_path, fault, ending):
     healthy, mended, answered = partisan(1, logprobs=False), threading.Event(), []
 
