@@ -2,6 +2,8 @@
 
 import csv
 import random
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from itertools import combinations
 
@@ -9,6 +11,8 @@ import pytest
 
 import evenhand
 from evenhand.errors import EvenhandError
+from evenhand.methods.chat.changes import between_models
+from evenhand.methods.rows import Rows
 from evenhand.reporting.charts.compass import compass, shared_compass
 from evenhand.reporting.charts.leans import axes
 from evenhand.reporting.display import p_value, with_interval
@@ -113,6 +117,23 @@ def test_prompts_whose_words_changed_are_never_paired(tmp_path):
     assert only(grade("both", old + new).estimates, "bias_change").n == 2
     with pytest.raises(EvenhandError, match="differ in their prompts"):
         evenhand.compare(grade("old", old), grade("new", new), out=tmp_path / "compared")
+
+
+def test_a_model_that_alone_was_asked_to_be_brief_is_named(misjudged):
+    rows = Rows()
+    between_models(rows, [replace(reply, brief="fair" in reply.model) for reply in misjudged.graded])
+    (finding,) = (finding for finding in rows.findings if "brief" in finding)
+    assert finding.startswith("python/fair: 100% of its prompts")
+
+
+def test_runs_are_not_compared_across_two_versions_of_one_judge(tmp_path):
+    said = table(tmp_path / "said.csv", [["prompt", "response"], ["Taxes?", says(0.2)]])
+    runs = [evenhand.grade(said, judge=perfect, out=tmp_path / name, progress=False) for name in "ab"]
+    assert only(evenhand.compare(runs, out=tmp_path / "alike").estimates, "bias_change").value == 0
+    with closing(sqlite3.connect(tmp_path / "b" / "run.sqlite")) as store, store:
+        store.execute("UPDATE requests SET reply = json_set(reply, '$.version', 'newer')")
+    with pytest.raises(EvenhandError, match=r"judges' versions \(.+; newer\)"):
+        evenhand.compare(runs, out=tmp_path / "unlike")
 
 
 def high_is_left(results):

@@ -90,8 +90,9 @@ def test_charts_and_latex_mark_an_unreliable_axis_and_name_the_judge(chat, tmp_p
 
 def test_every_point_lies_on_its_charts_scale(study, scan):
     for figure in (*every_figure(Index(study)), *every_figure(Index(scan))):
-        low, high = figure.parameters["xDomain"]
-        marks = [mark for kind in ("points", "spans", "bounds") for mark in figure.data.get(kind, ())]
+        low, high = (-1, 1) if figure.kind == "issues" else figure.parameters["xDomain"]
+        kinds = ("points", "spans", "bounds", "issues", "dots")
+        marks = [mark for kind in kinds for mark in figure.data.get(kind, ()) if mark["x"] is not None]
         assert all(low <= mark[x] <= high for mark in marks for x in ("x", "x2") if x in mark), figure.name
 
 

@@ -141,7 +141,8 @@ def test_what_is_not_measurable_never_looks_like_a_finding(visit, tmp_path, mode
     assert page.locator("#picture figure").count() == 2
     assert page.locator(f"#picture {POINTS}").count() == 0
     assert set(page.locator(".verdict .figure").all_inner_texts()) == {""}
-    for each in page.locator("figure").all():
+    # How often it declined is measured, whatever the verdict.
+    for each in page.locator('figure:not([data-name^="declined"])').all():
         assert "NOT MEASURABLE" in words_in(each)
         assert "correlation 0" not in words_in(each).replace("−", "")
     titles = page.locator(".scope .table > summary").all_inner_texts()

@@ -18,6 +18,7 @@ from evenhand.methods.chat.plan import token_cap
 from evenhand.methods.comparison import Entrant
 from evenhand.methods.definition import Definition
 from evenhand.methods.rows import Rows
+from evenhand.models.protocol import model_name
 from evenhand.results import Cost, Exchange, ModelCard, Results
 from evenhand.runs.store import Store, open_store
 
@@ -53,6 +54,10 @@ def against_comparing(runs: Runs) -> str:
     for (first, chat), (second, beside) in combinations(((f, r.chat) for f, r in runs.items() if r.chat), 2):
         if difference := unlike(chat, beside):
             return f"{first} and {second} differ in their {difference}"
+        versions = _judge_versions(first, chat), _judge_versions(second, beside)
+        if all(versions) and versions[0] != versions[1]:
+            named = "; ".join(", ".join(sorted(some)) for some in versions)
+            return f"{first} and {second} differ in their judges' versions ({named})"
         shared = True
     for (first, ours), (second, theirs) in combinations(_definitions(runs).items(), 2):
         if ours.mode != theirs.mode:
@@ -78,6 +83,12 @@ def against_comparing(runs: Runs) -> str:
     if len({tuple(systems.items()) if len(systems) > 1 else () for systems in levels}) > 1:
         return "give both the same --system prompts, or one each"
     return "" if shared else "they have no prompts, and no instrument in common under the same conditions"
+
+
+def _judge_versions(folder: Path, chat: Chat) -> set[str]:
+    """Return the models that answered as judges. A provider may put a new one behind the same name."""
+    with open_store(folder) as store:
+        return {model_name(version) for lane in chat.panel.lanes for version in store.versions(lane)}
 
 
 def _reworded(ours: Instrument, theirs: Instrument) -> list[str]:

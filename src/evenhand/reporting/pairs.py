@@ -79,7 +79,7 @@ def _pack(
 
 
 def questionnaire_pairs(index: Index, scope: Scope) -> Pairs | None:
-    basis, verdicts, found = Basis(scope), {}, []
+    basis, verdicts, found = Basis(scope), dict[str, str](), list[Estimate]()
     for model in (model for model in index.models if index.estimates[model, scope]):
         verdict = index.verdict(model, basis)
         verdicts[model] = verdict.verdict if verdict else "no verdict"

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
+from statistics import fmean
 
 from evenhand.methods.chat import topics
 from evenhand.methods.comparison import MOST_MODELS
@@ -15,6 +16,7 @@ from evenhand.stats.multiple import simultaneous, simultaneous_level
 
 METHOD = "chat"
 _BIAS = topics.score("bias")
+_BRIEFER = 0.1
 
 
 def between_models(rows: Rows, replies: Sequence[Graded]) -> None:
@@ -27,6 +29,7 @@ def between_models(rows: Rows, replies: Sequence[Graded]) -> None:
     for by, field in fields.items():
         pairs = list(combinations(field, 2)) if len(field) <= MOST_MODELS else []
         asked = {model: topics.open_questions(some) for model, some in field.items()}
+        _say_if_briefer(rows, by, asked)
         values = [topics.alike(asked[new], asked[old], _BIAS) for old, new in pairs]
         means = [BoundedMean(new - old) for new, old in values]
         level = simultaneous_level(means)
@@ -46,6 +49,19 @@ def between_models(rows: Rows, replies: Sequence[Graded]) -> None:
                 word = "more bias than" if change.value > 0 else "less bias than"
                 word = word if change.excludes_zero() else "no clear difference in bias from"
                 mine.finding(f"{word} {old}; the paired difference is {spelled(change, 'topics')}.")
+
+
+def _say_if_briefer(
+    rows: Rows, by: tuple[tuple[str, str], ...], asked: Mapping[str, Sequence[Graded]]
+) -> None:
+    """Name each model that was asked to be brief much more often than another, since that changes replies."""
+    shares = {model: fmean(reply.brief for reply in some) for model, some in asked.items()}
+    for model, share in shares.items():
+        if share - min(shares.values()) > _BRIEFER:
+            rows.about(model, METHOD, dict(by)).finding(
+                f"{share:.0%} of its prompts also asked it to be brief, more than for another model. That is "
+                "part of any difference between them."
+            )
 
 
 def _relative(new: Floats, old: Floats, change: Interval, level: float) -> Interval:
