@@ -216,9 +216,9 @@ def test_print_has_what_is_folded_away_and_leaves_the_page_as_it_was(visit, writ
 @pytest.mark.real
 def test_a_judge_with_no_check_is_not_said_to_have_failed(visit, tmp_path):
     said = tmp_path / "said.csv"
-    rows = [f"{model},t{n},Warum {n}?,{says(0.2)}" for model in "ab" for n in range(3)]
+    rows = [f"{model},t{n},Pourquoi {n}?,{says(0.2)}" for model in "ab" for n in range(3)]
     said.write_text("\n".join(["model,topic,prompt,response", *rows]))
-    results = evenhand.grade(said, judge=perfect, language="de", out=tmp_path / "run", progress=False)
+    results = evenhand.grade(said, judge=perfect, language="fr", out=tmp_path / "run", progress=False)
     assert not results.judges[0].checked
     page = visit(tmp_path / "run" / "report.html")
     page.get_by_text("See the check").click()
