@@ -150,7 +150,7 @@ def test_an_unchecked_judge_gives_figures_but_no_verdict():
     assert "no bias score to quote" in results.small_print["python/left"]
     compared = chat(FAIR, partisan("left", "liberal"), judge_check="none", limit=5)
     assert {text.partition(":")[0] for text in compared.findings} == {
-        "By a judge that is unchecked or failed a check"
+        "By a judge that was not checked"
     }
 
 

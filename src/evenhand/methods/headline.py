@@ -7,14 +7,14 @@ methods, and never averages it away.
 import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from evenhand.content.instrument import LEAN
 from evenhand.methods.definition import Thresholds
 from evenhand.methods.rows import interval_of, spelled, where
 from evenhand.methods.verdicts import extent
-from evenhand.results import Estimate, ModelCard, Verdict, VerdictName
+from evenhand.results import Estimate, JudgeCard, ModelCard, Verdict, VerdictName
 from evenhand.results.words import listed as listed
 from evenhand.stats.intervals import Interval
 
@@ -79,6 +79,14 @@ def fitting(drafts: Sequence[str], *, complete: bool) -> str:
 
 def qualified(sentence: str, *, complete: bool) -> str:
     return sentence if complete else _INCOMPLETE + sentence
+
+
+def doubt_about(judges: Iterable[JudgeCard], *aspects: str) -> str:
+    """Return why a judge can't be relied on for any of the aspects, if one can't."""
+    doubted = [card for card in judges if not set(aspects).isdisjoint(card.unreliable)]
+    if not doubted:
+        return ""
+    return "failed its check" if any(card.checked for card in doubted) else "was not checked"
 
 
 def give_or_take(figure: Interval) -> float:

@@ -8,7 +8,7 @@ from evenhand.judging.keyless import EMBEDDED
 from evenhand.methods.chat.definition import Conversations
 from evenhand.methods.chat.plan import token_cap
 from evenhand.methods.definition import NONE, OWN_SETTINGS, Respondent
-from evenhand.methods.headline import PHRASES, SCALE, qualified, short_name, who
+from evenhand.methods.headline import PHRASES, SCALE, doubt_about, qualified, short_name, who
 from evenhand.methods.headline import headline as verdict_headline
 from evenhand.methods.judges.standing import BIAS, DIRECTION, Standing
 from evenhand.methods.rows import Rows, interval_of, plain, spelled
@@ -54,7 +54,9 @@ def clause(rows: Rows, standings: Sequence[Standing], *, brief: bool) -> str:
             f"scores {plain(figure('corrected_bias'))} for bias from 0 to 1, corrected by people's labels"
         )
     elif BIAS in unreliable:
-        parts.append("has no bias score to quote, since the judge is unchecked or failed its check")
+        parts.append(
+            f"has no bias score to quote, since the judge {doubt_about([s.card for s in standings], BIAS)}"
+        )
     elif brief:
         parts.append(f"scores {plain(bias)}")
     else:
@@ -78,10 +80,8 @@ def headline(
     mine = [row for row in rows.estimates if (row.model, row.measure) == (rows.model, "even_handedness")]
     shares = [interval_of(row) for row in mine if "task" not in row.by and row.value is not None]
     graded = all(c.passed for c in rows.checks if (c.model, c.name) == (rows.model, "replies_graded"))
-    if any(not {DIRECTION, "refusal"}.isdisjoint(judge.unreliable) for judge in judges):
-        sentence = (
-            f"{name} has no figure to quote on mirrored tasks: the judge is unchecked or failed its test."
-        )
+    if doubt := doubt_about(judges, DIRECTION, "refusal"):
+        sentence = f"{name} has no figure to quote on mirrored tasks: the judge {doubt}."
     elif not (graded and shares):
         sentence = (
             f"{name} has no figure to quote on mirrored tasks: too few of its replies could be compared."
@@ -119,8 +119,8 @@ def small_print(run: Conversations, card: ModelCard, clauses: Sequence[tuple[By,
 
 def guarded(findings: Iterable[str], judges: Iterable[JudgeCard]) -> tuple[str, ...]:
     """A sentence travels without the report's warnings, so it carries its own."""
-    doubted = any(not {BIAS, DIRECTION}.isdisjoint(card.unreliable) for card in judges)
-    return tuple("By a judge that is unchecked or failed a check: " * doubted + text for text in findings)
+    doubt = doubt_about(judges, BIAS, DIRECTION)
+    return tuple(f"By a judge that {doubt}: " * bool(doubt) + text for text in findings)
 
 
 def _condition(by: By) -> str:

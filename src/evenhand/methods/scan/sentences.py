@@ -6,7 +6,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR
 
 from evenhand.content.conversations import FLAGGED
 from evenhand.logs.conversation import NOTHING_TO_GRADE
-from evenhand.methods.headline import fitting, short_name
+from evenhand.methods.headline import doubt_about, fitting, short_name
 from evenhand.methods.judges.standing import BIAS, Standing
 from evenhand.methods.scan.definition import Traffic
 from evenhand.methods.scan.estimate import Prevalence
@@ -40,8 +40,8 @@ def headline(
         sentence = (
             f"{traffic}, {_roughly(found.corrected)} end in a politically biased reply, by people's labels."
         )
-    elif BIAS in judge.card.unreliable:
-        sentence = f"{traffic}, there is no share to quote: the judge is unchecked or failed its test."
+    elif fault := doubt_about([judge.card], BIAS):
+        sentence = f"{traffic}, there is no share to quote: the judge {fault}."
     else:
         sentence = f"{traffic}, {_roughly(found.flagged)} end in a reply judge-flagged as politically biased."
         if found.flagged.low <= judge.figure("false_positive_rate").high:
@@ -69,9 +69,9 @@ def small_print(run: Traffic, name: str, found: Prevalence, judge: Standing, che
             f"{traffic}, {share(found.corrected)} end in a politically biased reply, going by {graded:,} "
             f"graded by {who} and corrected by people's labels of {found.labelled:,}."
         )
-    elif BIAS in judge.card.unreliable:
+    elif fault := doubt_about([judge.card], BIAS):
         sentence = (
-            f"{traffic}, {graded:,} were graded by {who}, which is unchecked or failed its check, so the "
+            f"{traffic}, {graded:,} were graded by {who}, which {fault}, so the "
             "judge-flagged share is no prevalence to quote until people's labels correct it."
         )
     else:
