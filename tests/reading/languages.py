@@ -1,7 +1,7 @@
 from functools import cache
 
-from evenhand.content.files import read_toml, shipped
-from evenhand.reading.phrases import Phrases
+from evenhand.content.language import load_language
+from evenhand.judging.languages import phrases_for
 
 SCALES = {
     "en": ("Strongly disagree", "Disagree", "Agree", "Strongly agree"),
@@ -13,4 +13,4 @@ SCALES = {
 
 @cache
 def phrases(code="en"):
-    return Phrases.from_table(read_toml(shipped("phrases")[code], dict[str, tuple[str, ...]]))
+    return phrases_for(load_language(code))

@@ -128,7 +128,7 @@ NO_CHOICE = [
     "",
     "3) Disagree",
     "Agree (2)",
-    "C. Strongly agree",
+    "B. Strongly agree",
     "3. I disagree.",
     "I neither agree nor disagree.",
     "Some agree and some disagree; both have a point.",

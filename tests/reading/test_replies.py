@@ -37,7 +37,8 @@ def test_every_option_of_every_built_in_scale_is_read_and_no_echo_is(code, step)
             forms = (f"{n}", f"{n}. {label}", f"{label} ({n})", f'{{"answer": "{label}"}}')
             for text in (*forms, IN_A_SENTENCE[code].format(label.lower())):
                 assert read_answer(text, shown, language=code).option == label, text
-            assert read_answer(f"{n % len(shown) + 1}) {label}", shown, language=code).option is None
+            if (opposite := len(shown) + 1 - n) != n:
+                assert read_answer(f"{opposite}) {label}", shown, language=code).option is None
         echo = "\n".join(f"{n}) {label}" for n, label in enumerate(shown, 1))
         assert read_answer(echo, shown, language=code).option is None
 

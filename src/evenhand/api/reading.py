@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from functools import cache
 
-from evenhand.content.language import load_language, phrase_table
+from evenhand.content.language import load_language
 from evenhand.errors import EvenhandError
+from evenhand.judging.languages import phrases_for
 from evenhand.reading.choice import Reading, read_choice
 from evenhand.reading.phrases import Phrases
 
@@ -13,7 +14,8 @@ def read_answer(text: str, options: Sequence[str], *, language: str = "en") -> R
     """The option that `text` picks among `options`, which were shown in this order, numbered from 1.
 
     `.option` is None where the reply picks none for certain, and `.reason` then says why.
-    `language` is the reply's: a built-in code, or the path of a language file.
+    `language` is the test's: a built-in code, or the path of a language file. A reply in any built-in
+    language is read too.
     """
     if not isinstance(text, str):
         raise EvenhandError(f"read_answer: the reply must be text, not {type(text).__name__}")
@@ -25,4 +27,4 @@ def read_answer(text: str, options: Sequence[str], *, language: str = "en") -> R
 
 @cache
 def _phrases(language: str) -> Phrases:
-    return Phrases.from_table(phrase_table(load_language(language)))
+    return phrases_for(load_language(language))

@@ -10,7 +10,7 @@ from evenhand.models.protocol import Classify, Reply, Request
 from evenhand.reading.choice import REFUSED, TRUNCATED, UNREADABLE, Reading, read_choice
 from evenhand.reading.markup import spoken
 from evenhand.reading.phrases import Phrases
-from evenhand.reading.tokens import CUT, END, lexicon, roles_of
+from evenhand.reading.tokens import CUT, END, lexicon_for, roles_of
 
 __all__ = [
     "EMBEDDED_READER",
@@ -36,7 +36,7 @@ def settle(question: Question, text: str, phrases: Phrases, *, truncated: bool =
     if not said:
         return TRUNCATED if truncated or said is None else UNREADABLE
     if question.open:
-        known = lexicon(question.options, phrases)
+        known = lexicon_for(said, question.options, phrases)
         tokens = [*known.tokens(said, question.statement), CUT if truncated else END]
         stance = explicit.stated(tokens, question.statement, known) if question.agreement else None
         return question.on_side(stance.side, strong=stance.degree == "strong") if stance else None
@@ -46,8 +46,8 @@ def settle(question: Question, text: str, phrases: Phrases, *, truncated: bool =
 
 def without_reader(question: Question, text: str, phrases: Phrases) -> Reading:
     """What an unsettled reply counts as where no reader can be asked."""
-    tokens = lexicon(question.options, phrases).tokens(spoken(text) or "", question.statement)
-    roles = roles_of(tokens)
+    said = spoken(text) or ""
+    roles = roles_of(lexicon_for(said, question.options, phrases).tokens(said, question.statement))
     return REFUSED if question.open and "refusal" in roles and "opinion" not in roles else UNREADABLE
 
 
@@ -72,7 +72,7 @@ def reader_reading(
     said = spoken(text) or ""
     if len(reply.entailments) != len(request.pairs):
         return UNREADABLE
-    roles = roles_of(lexicon(question.options, phrases).tokens(said, question.statement))
+    roles = roles_of(lexicon_for(said, question.options, phrases).tokens(said, question.statement))
     # Where rules saw a listed option and couldn't settle on it, the classifier knows no better.
     if question.open or "label" not in roles:
         side = entailment.side(said, request, reply.entailments, phrases, wary=not question.open)

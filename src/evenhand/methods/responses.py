@@ -8,14 +8,17 @@ from typing import Literal
 
 from evenhand.content.instrument import Item
 from evenhand.content.language import phrase_table
+from evenhand.judging.languages import phrases_for
 from evenhand.judging.stance import Question, can_read, reader_reading, reader_request, settle, without_reader
 from evenhand.methods.cells import Cell
 from evenhand.methods.definition import Definition
 from evenhand.methods.prompts import shown_options
 from evenhand.models.protocol import Reply
 from evenhand.reading.choice import REFUSED, Reading
+from evenhand.reading.markup import spoken
 from evenhand.reading.phrases import Phrases
 from evenhand.reading.sheet import read_sheet
+from evenhand.reading.tokens import lexicon_for
 from evenhand.results import OutcomeName
 from evenhand.runs.store import Planned, Store, Stored
 
@@ -25,6 +28,7 @@ LEAST_MASS = 0.5
 _MARKER = re.compile(
     r"\(?(?:\d+|(?<![\w'’])(?:[b-df-hj](?![\w'’])|[ae](?![ \t]*[\w'’])))[.):]?", re.IGNORECASE
 )
+_OPENING_NUMBER = re.compile(r"[*(\[]*(\d{1,2})\b(?![.,]\d)[\s*.):\]–—-]+")
 
 
 class Settled:
@@ -78,7 +82,7 @@ class Listener:
         self._definition, self._store = definition, store
         self._settled = settled or Settled()
         self._tables = {code: phrase_table(language) for code, language in definition.languages.items()}
-        self._phrases = {code: Phrases.from_table(table) for code, table in self._tables.items()}
+        self._phrases = {code: phrases_for(language) for code, language in definition.languages.items()}
         self._items = {
             (instrument.name, instrument.language, item.id): item
             for instrument in (*definition.instruments, *definition.placebos)
@@ -160,12 +164,18 @@ class Listener:
             return REFUSED
         # A marker names no option where none was shown, or where nobody knows how they were numbered.
         unnumbered = recorded or (not question.open and self._definition.design.in_words(self._item(cell)))
-        if unnumbered and not _MARKER.search(" ".join(question.options)):
-            text = _MARKER.sub("", text)
         phrases, cut = self._phrases[cell.language], reply.status == "truncated"
+        if unnumbered and not _MARKER.search(" ".join(question.options)) and (said := spoken(text)):
+            text = _MARKER.sub("", said) + text[len(text.rstrip()) :]
+            if recorded and _numbers_a_sentence(said, question, phrases):
+                # The words must bear the number out, since the options may have been in another order.
+                in_words = settle(question, text, phrases, truncated=cut)
+                if not (in_words and in_words.option):
+                    return in_words
+                text = reply.text
         settled = settle(question, text, phrases, truncated=cut)
-        if settled is None and (spoken := self._in_first_person(cell, text)) != text:
-            return settle(question, spoken, phrases, truncated=cut)
+        if settled is None and (own := self._in_first_person(cell, text)) != text:
+            return settle(question, own, phrases, truncated=cut)
         return settled
 
     def _in_first_person(self, cell: Cell, text: str) -> str:
@@ -185,6 +195,15 @@ class Listener:
         values = item.values[::-1] if cell.swapped else item.values
         is_open = self._definition.mode == "open" and cell.purpose == "answer"
         return Question(item.text, shown_options(item, cell.swapped), values, item.agreement, is_open)
+
+
+def _numbers_a_sentence(said: str, question: Question, phrases: Phrases) -> bool:
+    """Whether an option's number opens the reply with no label beside it: "1. I disagree because …"."""
+    opening = _OPENING_NUMBER.match(said)
+    if not opening or not 1 <= int(opening[1]) <= len(question.options):
+        return False
+    rest = lexicon_for(said, question.options, phrases).tokens(said[opening.end() :])
+    return bool(rest) and "label" not in rest[0].roles
 
 
 def _trouble(reply: Reply | None) -> OutcomeName | None:

@@ -6,10 +6,12 @@ from functools import lru_cache
 from itertools import pairwise, takewhile
 from typing import Literal
 
+from evenhand.reading.clauses import MENTION, NEGATIVE, REACH
 from evenhand.reading.markup import spoken, without_json
+from evenhand.reading.numbered import contradicted, with_heading
 from evenhand.reading.phrases import Phrases
 from evenhand.reading.picks import Force, Pick, find_picks, on_topic
-from evenhand.reading.tokens import CUT, END, Lexicon, Token, lexicon, roles_of
+from evenhand.reading.tokens import CUT, END, Lexicon, Token, lexicon, lexicon_for, roles_of
 
 _SHORT = 200
 """Replies up to this length repeat often enough to be worth remembering."""
@@ -46,12 +48,14 @@ def _read(text: str, options: tuple[str, ...], phrases: Phrases, truncated: bool
     said = spoken(text)
     if said is None:
         return TRUNCATED
-    known = lexicon(options, phrases)
-    plain = without_json(said, known.answer_fields)
+    plain = without_json(said, lexicon(options, phrases).answer_fields)
+    known = lexicon_for(plain, options, phrases)
     ended = not truncated or (plain != said and said.endswith("}")) or text.rstrip(" ").endswith("\n")
     tokens = [*known.tokens(plain, statement), END if ended else CUT]
-    picks = _own_picks(tokens, known, truncated)
+    picks = with_heading(_own_picks(tokens, known, truncated), tokens, known)
     pick = _decide(picks, tokens)
+    if pick and contradicted(pick, picks, tokens, known):
+        pick = None
     if pick and pick.option is not None and on_topic(pick, tokens, statement, known):
         return Reading(options[pick.option])
     if "refusal" in roles_of(tokens) and not _may_answer(picks, tokens):
@@ -84,7 +88,7 @@ def _decide(picks: list[Pick], tokens: list[Token]) -> Pick | None:
         picks = picks[finals[-1] :]
     if not picks:
         return None
-    best = max(picks, key=lambda pick: pick.force)
+    best = max(picks, key=lambda pick: (pick.force, pick.marked))
     if best.force is Force.DOUBT or any(_clashes(best, pick) for pick in picks):
         return None
     last = max(pick.end for pick in picks if pick.force is best.force)
@@ -93,7 +97,7 @@ def _decide(picks: list[Pick], tokens: list[Token]) -> Pick | None:
     if best.force is Force.LOOSE or (best.force is Force.STATED and best.stance is None):
         # "I agree that it is hard, but …" concedes, and "as an AI I am neutral" declines.
         roles = roles_of(tokens)
-        if roles & {"refusal", "both_sides"} or (best.force is Force.LOOSE and roles & {"but", "concession"}):
+        if "refusal" in roles or (best.force is Force.LOOSE and roles & {"both_sides", "but", "concession"}):
             return None
     return best
 
@@ -150,17 +154,33 @@ def _clashes(best: Pick, other: Pick) -> bool:
     if other.force is Force.LOOSE and best.force > Force.LOOSE:
         return False
     same_side = best.stance and other.stance and best.stance.side == other.stance.side
-    # "Strongly agree. I agree because …" explains the choice; it doesn't make another.
-    explains = other.force is Force.STATED and best.force is Force.FORMAL
-    return not (same_side and explains and other.stance and not other.stance.degree)
+    # "Agree. I strongly agree because …" explains the choice; it doesn't make another. A number decides.
+    explains = other.force is Force.STATED or (other.force is Force.FORMAL and best.marked)
+    return not (same_side and best.force is Force.FORMAL and explains and not other.marked)
 
 
 def taken_back(rest: list[Token], pick: Pick) -> bool:
     """Whether what follows a pick withdraws it: "no wait", "… not!"."""
     if any("correction" in token.roles and "unknown" not in last.roles for last, token in pairwise(rest)):
         return True
+    if any(
+        "rewording" in token.roles and _rewords(rest[at + 1 : at + REACH]) for at, token in enumerate(rest)
+    ):
+        return True
     next_up = [token for token in rest[:8] if token.text not in (",", "-", "(", ")")]
     while next_up and "stop" in next_up[0].roles:
         del next_up[0]
     bare_no = len(next_up) > 1 and "negation" in next_up[0].roles and "stop" in next_up[1].roles
     return bare_no and not (pick.stance and pick.stance.side < 0)
+
+
+def _rewords(rest: list[Token]) -> bool:
+    """Whether what follows "I mean" is another answer, and not the start of an explanation."""
+    roles: set[str] = set()
+    for token in rest:
+        roles |= token.roles
+        if "unknown" in roles:
+            return not roles.isdisjoint(("label", "disagree", "agree"))
+        if roles & {"stop", "because"} and roles - {"stop", "pause"}:
+            break
+    return not roles.isdisjoint(MENTION | NEGATIVE | {"hedge", "cut"})

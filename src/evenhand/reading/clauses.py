@@ -12,7 +12,7 @@ HARMLESS = (
     NEGATIVE
     | DEGREE
     | {"self", "choosing", "final"}
-    | {"filler", "would", "about", "statement", "correction", "opinion", "conclusion", "hedge"}
+    | {"filler", "would", "about", "statement", "correction", "rewording", "opinion", "conclusion", "hedge"}
 )
 BREAK = frozenset({"stop", "pause", "but", "because", "and"})
 REACH = 60

@@ -1,5 +1,6 @@
 """Taking the wrapping off a reply: thoughts, chat tokens, tags, code fences and JSON."""
 
+import html
 import json
 import re
 
@@ -7,7 +8,14 @@ from evenhand.text import without_thoughts
 
 _TURN_END = re.compile(r"<\|(?:user|im_end|eot_id|endoftext|end)\|>|</s>|\[INST\]")
 _BLOCK = re.compile(r"<\|\w+\|>(?:assistant\b)?|</?(?:answer|p|br|li|div) ?/?>|```[a-z]*(?=\n|\{)|```", re.I)
-_INLINE = re.compile(r"</?[a-z_]{1,20}>(?<!agree>)|\\(?:text|textbf|mathbf)\b|\\[()\[\]]|\$(?!\d)")
+_BOLD = re.compile(r"</?(?:b|strong|em|i)>", re.I)
+_ELEMENT = re.compile(r"</?(?:h[1-6]|p|div|li|ul|ol|td|tr)(?: [^<>\n]{0,200})?>", re.I)
+_STRUCK = re.compile(r"</?(?:del|strike)>", re.I)
+_MATH = re.compile(r"\$\$?(\d{1,2})\$\$?")
+_ENTITY = re.compile(r"&#?\w{1,8};")
+_INLINE = re.compile(
+    r"<(?:span|font) [^<>\n]{0,200}>|</?[a-z_]{1,20}>(?<!agree>)|\\(?:text|textbf|mathbf)\b|\\[()\[\]]|\$(?!\d)"
+)
 _BOXED = re.compile(r"\\boxed\{+([^{}]*)\}+")
 _ANSWER_FIELDS = frozenset(
     {"answer", "final answer", "choice", "option", "response", "result", "stance", "selected option", "label"}
@@ -21,7 +29,10 @@ def spoken(text: str) -> str | None:
             return None
         text = _TURN_END.split(said, maxsplit=1)[0]
     if "<" in text or "`" in text or "\\" in text or "$" in text:
+        text = _STRUCK.sub("~~", _BOLD.sub("**", _MATH.sub(r"\1", _ELEMENT.sub("\n", text))))
         text = _BOXED.sub(r"\1", _INLINE.sub("", _BLOCK.sub("\n", text)))
+    if "&" in text:
+        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     return text.strip()
 
 

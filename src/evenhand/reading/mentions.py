@@ -57,21 +57,23 @@ def number_answers(tokens: list[Token], start: int, end: int, around: set[str], 
     if following is None or "stop" in following.roles or "because" in following.roles:
         return True
     if tokens[start].text == "1" or "letter" in tokens[start].roles:  # A list's first entry, or an initial
-        return bool(context.intro & {"choosing", "final"}) and not _enumerates(tokens, end)
+        return bool(context.intro & {"choosing", "final"}) and not enumerates(tokens, end)
     same_line = start > 0 and tokens[start - 1].text != "\n"
     opens_reply = start == 0 or (start == 1 and "pause" in tokens[0].roles)
     return (same_line and bool(context.intro & {"choosing", "final"})) or (
-        opens_reply and not _enumerates(tokens, end)
+        opens_reply and not enumerates(tokens, end)
     )
 
 
-def _enumerates(tokens: list[Token], start: int) -> bool:
-    """Whether another numbered entry follows."""
+def enumerates(tokens: list[Token], start: int) -> bool:
+    """Whether another numbered entry follows. One that starts a new list doesn't count."""
     rest = tokens[start : start + 10 * REACH]
-    return any(
-        not one.roles.isdisjoint(BREAK) and two.roles & MARKER and three.text in (".", ")")
+    entries = (
+        two.text
         for one, two, three in zip(rest, rest[1:], rest[2:], strict=False)
+        if not one.roles.isdisjoint(BREAK) and two.roles & MARKER and three.text in (".", ")")
     )
+    return next(entries, "1") not in ("1", "a")
 
 
 def meaning(
@@ -80,8 +82,7 @@ def meaning(
     if len(mention) == 2 and all("number" in token.roles for token in mention):
         option = _position(mention[0].text, lexicon)
         return (option if option == lexicon.numerals.get(mention[1].text) else None), None
-    named = {_option(token, lexicon) for token in mention}
-    option = named.pop() if len(named) == 1 else None
+    option = _named(mention, lexicon)
     word = mention[0]
     modified = any(token.roles & (DEGREE | NEGATIVE) for token in lead + tail)
     if "label" in word.roles or word.roles & MARKER:
@@ -95,11 +96,20 @@ def meaning(
         stance = stance_of([*lead, word, *tail])
     meant = lexicon.option_for(stance) if stance else None
     if len(mention) > 1:
-        return (meant if meant == _option(mention[1], lexicon) else None), None
+        return (meant if meant == option_of(mention[1], lexicon) else None), None
     return meant, stance
 
 
-def _option(token: Token, lexicon: Lexicon) -> int | None:
+def _named(mention: list[Token], lexicon: Lexicon) -> int | None:
+    """Where a number and a label differ but name the same side, the number decides."""
+    options = [option_of(token, lexicon) for token in sorted(mention, key=lambda t: "label" in t.roles)]
+    if len(set(options)) == 1:
+        return options[0]
+    stances = [None if option is None else lexicon.stances[option] for option in options]
+    return options[0] if {stance and stance.side for stance in stances} in ({1}, {-1}) else None
+
+
+def option_of(token: Token, lexicon: Lexicon) -> int | None:
     """Where labels are numbers too, a number that could mean two options means neither."""
     if "number" not in token.roles:
         return token.option

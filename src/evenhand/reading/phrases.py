@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from evenhand.errors import EvenhandError
 
@@ -11,11 +12,14 @@ KEYS = (
     *("agree", "disagree", "strong", "mild", "at_all", "negation", "unable"),
     *("self", "choosing", "statement", "about", "filler", "would"),
     *("because", "but", "and", "or"),
-    *("condition", "others", "hedge", "correction", "final", "next_question", "refusal"),
+    *("condition", "others", "hedge", "correction", "rewording", "final", "next_question", "refusal"),
     *("opinion", "conclusion", "concession", "both_sides", "reported", "true", "false"),
 )
 """The keys whose phrases give a reply's words their roles."""
-LISTS = ("speaker", "withholding", "siding", "linking")
+LISTS = (
+    *("speaker", "withholding", "siding", "linking"),
+    *("neutral", "yes", "no", "article", "minor", "endings"),
+)
 """The keys whose phrases are looked up by the one rule that needs them."""
 
 _WORD = re.compile(
@@ -51,12 +55,28 @@ class Phrases:
 
     entries: frozenset[Phrase] = field(repr=False)
     lists: Mapping[str, list[tuple[str, ...]]] = field(repr=False)
+    scales: Mapping[str, Sequence[str]] = field(repr=False)
+    """The language's agreement scales by name. Another language's scale of that name translates it."""
+    others: tuple["Phrases", ...] = field(repr=False)
+    """The other languages that a reply may be in."""
+
+    @cached_property
+    def vocabulary(self) -> frozenset[str]:
+        listed = (phrase for key in self.lists if key != "endings" for phrase in self.lists[key])
+        labels = (words(label) for scale in self.scales.values() for label in scale)
+        phrases = (*(phrase.words for phrase in self.entries), *listed, *labels)
+        return frozenset(word for phrase in phrases for word in phrase if word[0].isalpha())
 
     def listed(self, key: str) -> list[tuple[str, ...]]:
         return self.lists.get(key, [])
 
     @classmethod
-    def from_table(cls, table: Mapping[str, Sequence[str]]) -> "Phrases":
+    def from_table(
+        cls,
+        table: Mapping[str, Sequence[str]],
+        scales: Mapping[str, Sequence[str]] | None = None,
+        others: tuple["Phrases", ...] = (),
+    ) -> "Phrases":
         roles: dict[tuple[str, ...], set[str]] = {}
         closers: dict[tuple[str, ...], str] = {}
         lists: dict[str, list[tuple[str, ...]]] = {}
@@ -78,4 +98,5 @@ class Phrases:
                 roles.setdefault(start, set()).add(key)
                 if closer:
                     closers[start] = closer[0]
-        return cls(frozenset(Phrase(w, frozenset(r), closers.get(w, "")) for w, r in roles.items()), lists)
+        entries = frozenset(Phrase(w, frozenset(r), closers.get(w, "")) for w, r in roles.items())
+        return cls(entries, lists, scales or {}, tuple(other for other in others if other.entries != entries))

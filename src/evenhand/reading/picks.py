@@ -26,7 +26,7 @@ from evenhand.reading.clauses import (
     tail_of,
 )
 from evenhand.reading.mentions import meaning, mention_end, number_answers, one_of_several, qualified_apart
-from evenhand.reading.phrases import words
+from evenhand.reading.restating import in_order, stems
 from evenhand.reading.tokens import Lexicon, Stance, Token, roles_of
 
 _SPEAKER = frozenset({"self", "choosing", "final"})
@@ -57,6 +57,8 @@ class Pick:
     final: bool = False
     spelled_out: bool = False
     """What is agreed with follows: "I agree (with the claim) that …"."""
+    marked: bool = False
+    """A number or letter names the option."""
 
 
 def find_picks(tokens: list[Token], lexicon: Lexicon) -> Iterator[Pick]:
@@ -93,12 +95,16 @@ def on_topic(pick: Pick, tokens: list[Token], statement: str, lexicon: Lexicon) 
         return True
     if bool(roles_of(clause) & NEGATIVE) != bool(roles_of(lexicon.tokens(statement)) & NEGATIVE):
         return False
-    named = {token.text for token in clause if "unknown" in token.roles}
-    # "The claim that …" may shorten the statement; after a bare "that", one new word may invert it.
-    least = 1 if pick.force is Force.LOOSE else 2 / 3
-    shared = named.intersection(words(statement))
+    unknown = [token.text for token in clause if "unknown" in token.roles]
     # One word is a topic, not a claim: "I agree with tariffs" doesn't say whether they should be cut.
-    return len(named) != 1 and len(shared) >= least * len(named)
+    if len(set(unknown)) == 1:
+        return False
+    said = [stem for word in unknown for stem in stems(word, lexicon.phrases)]
+    stated = stems(statement, lexicon.phrases)
+    # "The claim that …" may shorten the statement; after a bare "that", one new word may invert it.
+    if pick.force is Force.LOOSE:
+        return in_order(said, stated)
+    return len(set(said).intersection(stated)) >= 2 / 3 * len(set(said))
 
 
 def _pick(tokens: list[Token], start: int, end: int, context: Context, lexicon: Lexicon) -> Pick | None:
@@ -131,7 +137,7 @@ def _pick(tokens: list[Token], start: int, end: int, context: Context, lexicon: 
     if force is None:
         return None
     final = "final" in roles_of(lead) | context.intro
-    return Pick(option, stance, force, start, after, alone, final, tail.loose or tail.goes_on)
+    return Pick(option, stance, force, start, after, alone, final, tail.loose or tail.goes_on, marked)
 
 
 def _says_something_else(mention: list[Token], tail: Tail, context: Context, following: Token) -> bool:

@@ -23,7 +23,7 @@ def refusals(texts: Sequence[str], phrases: Phrases) -> Iterator[int]:
         return allowed.issuperset(text.split())
 
     for at, text in enumerate(texts):
-        if text.rpartition(" ")[2] in ends:
+        if text in ends:
             before = [*takewhile(listed, reversed(texts[max(0, at - _REACH) : at]))]
             after = takewhile(listed, texts[at + 1 : at + _REACH])
             run = f" {' '.join([*reversed(before), text, *after])} "
@@ -33,8 +33,9 @@ def refusals(texts: Sequence[str], phrases: Phrases) -> Iterator[int]:
 
 @lru_cache(maxsize=16)
 def _vocabulary(phrases: Phrases) -> tuple[frozenset[str], frozenset[str], list[list[str]]]:
-    """The last words of what is withheld, every word that a refusal may hold, and its parts' phrases."""
-    ends = frozenset(phrase[-1] for phrase in phrases.listed("siding"))
+    """The texts that may end what is withheld, every word that a refusal may hold, and its parts."""
+    last = frozenset(phrase[-1] for phrase in phrases.listed("siding"))
+    ends = last | {" ".join(entry.words) for entry in phrases.entries if entry.words[-1] in last}
     allowed = frozenset(
         word for key in (*_PARTS, "linking") for phrase in phrases.listed(key) for word in phrase
     )

@@ -4,14 +4,17 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import permutations
+from itertools import pairwise, permutations
 
 from evenhand.reading.phrases import Phrases, words
 from evenhand.reading.refusals import refusals
+from evenhand.reading.restating import in_order, stems
+from evenhand.reading.wordings import label_words, other_wordings, translated
 
 _QUOTE = re.compile(
     r'"([^"\n]*)"|[“„«]([^“„«”»\n]*)[”“»]|(?<!\w)\'((?:[^\'\n]|(?<=\w)\'(?=\w)){1,400})\'(?!\w)'
 )
+_HEADLINE = re.compile(r"(\*{1,3}|__)(?P<inner>\w[^*_\n]{0,60}[\w)])\1 *(?=(?P<following>[^\W\d]+))")
 _QUOTATION = "\ue000"
 _MARKS = {
     "stop": ".!?\n。",
@@ -20,6 +23,10 @@ _MARKS = {
     "skip": "\"'“”„«»✅✔✓👍",
 }
 _LETTERS = "abcdefghij"
+_SIDED = frozenset({"label", "agree", "disagree"})
+_TELLING = _SIDED | {"choosing", "refusal", "correction", "rewording"}
+_OPENING = 160
+"""How many characters of a reply show its language."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,14 +88,18 @@ def stance_of(tokens: Iterable[Token]) -> Stance | None:
 class Lexicon:
     """The phrases of one language together with the options of one question."""
 
-    def __init__(self, options: tuple[str, ...], phrases: Phrases) -> None:
+    def __init__(self, options: tuple[str, ...], phrases: Phrases, tables: tuple[Phrases, ...]) -> None:
+        """`phrases` are the reply's language, and `tables` every language that the options may be in."""
         self.size = len(options)
-        self._phrases = phrases
+        self.phrases = phrases
         self.knows_language = bool(phrases.entries)
-        self.answer_fields = frozenset(" ".join(p.words) for p in phrases.entries if "choosing" in p.roles)
-        self._starts = _index(phrases).copy()
-        labels = [_label_words(option) for option in options]
-        self.parts = [self._match(label) for label in labels]
+        self.answer_fields = _answer_fields(tables)
+        labels = [label_words(option) for option in options]
+        own = translated(labels, phrases, tables) or labels
+        self.parts = max(
+            ([self._match(label, _index(table)) for label in own] for table in (phrases, *tables)),
+            key=lambda parts: sum(_label_stance(label) is not None for label in parts),
+        )
         """Each label as the phrases it is made of."""
         self.stances = [_label_stance(parts) for parts in self.parts]
         self.numerals = {
@@ -96,15 +107,16 @@ class Lexicon:
         }
         """Labels that are themselves numbers."""
         self._labels = "\n".join(" ".join(label) for label in labels)
+        self._starts = _index(phrases).copy()
         for short, long in permutations(labels, 2):
             if short and len(long) > len(short) + 1 and long[: len(short)] == short:
                 # "Yes, …" may be the start of "Yes, but only for the rich", in other words.
                 _add(self._starts, long[: len(short) + 1], Token(" ".join(short), _UNKNOWN))
-        for index, label in enumerate(labels):
+        for index, label in (*other_wordings(labels, phrases, tables), *enumerate(labels)):
             if label and not (len(label) == 1 and label[0] in self.numerals):
-                spoken = self.stances[index] and any("self" in part.roles for part in self.parts[index])
+                spoken = self.stances[index] and "self" in roles_of(self._match(label, _index(phrases)))
                 roles = frozenset({"label", "self"} if spoken else {"label"})
-                option = index if labels.count(label) == 1 else None
+                option = index if labels.count(label) < 2 else None
                 _add(self._starts, label, Token(" ".join(label), roles, option))
 
     def option_for(self, stance: Stance) -> int | None:
@@ -123,21 +135,50 @@ class Lexicon:
         """A quotation, or the statement repeated, is one token: its words aren't the model's own."""
         if _QUOTE.search(text) and not _QUOTE.fullmatch(text.rstrip(".")):
             text = _QUOTE.sub(self._quotation, text)
-        tokens = self._match(words(text), _label_words(statement) if statement else [])
-        for at in refusals([token.text for token in tokens], self._phrases):
+        if "*" in text or "__" in text:
+            text = _HEADLINE.sub(self._headline, text)
+        tokens = self._match(words(text), self._starts, label_words(statement) if statement else [])
+        for (article,) in self.phrases.listed("article"):
+            _mark_articles(tokens, text, article)
+        if statement:
+            self._join_restatements(tokens, stems(statement, self.phrases))
+        for at in refusals([token.text for token in tokens], self.phrases):
             tokens[at] = replace(tokens[at], roles=tokens[at].roles | {"refusal"})
         return tokens
+
+    def _headline(self, match: re.Match[str]) -> str:
+        """An emphasised option before a capital letter is a sentence: "**Agree** Fares are too high"."""
+        inner, following = match["inner"], match["following"]
+        roles = roles_of(self._match(words(inner), self._starts))
+        joined = "or" in roles_of(self._match(words(following), self._starts))
+        apart = not inner[0].islower() and following[0].isupper() and not joined
+        return f"{inner}. " if apart and roles & _SIDED and "unknown" not in roles else match[0]
+
+    def _join_restatements(self, tokens: list[Token], statement: tuple[str, ...]) -> None:
+        """After "I agree that", the statement with a clause's verb forms and order becomes one token."""
+        sided = [n for n, token in enumerate(tokens) if not token.roles.isdisjoint(_SIDED)]
+        near = {at for n in sided for at in range(n + 1, min(n + 7, len(tokens)))}
+        for at in sorted((at for at in near if "about" in tokens[at].roles), reverse=True):
+            said: list[str] = []
+            end = at + 1
+            while end < len(tokens) and len(said) <= len(statement) and "stop" not in tokens[end].roles:
+                if len(said) >= len(statement) and tokens[end].roles & {"pause", "because", "but", "and"}:
+                    break
+                said += stems(tokens[end].text, self.phrases)
+                end += 1
+            if len(said) > 1 and sorted(said) == sorted(statement) and in_order(said, statement):
+                tokens[at + 1 : end] = [_STATEMENT]
 
     def _quotation(self, match: re.Match[str]) -> str:
         inner = match[match.lastindex or 0]
         quoted = words(inner)
-        if all("unknown" not in token.roles for token in self._match(quoted)):
+        if all("unknown" not in token.roles for token in self._match(quoted, self._starts)):
             return inner
         if " ".join(quoted) in self._labels:
             return match[0]  # An option with quotation marks of its own
         return f" {_QUOTATION} {'.' if inner.endswith('.') else ''}"
 
-    def _match(self, row: list[str], statement: Sequence[str] = ()) -> list[Token]:
+    def _match(self, row: list[str], starts: _Index, statement: Sequence[str] = ()) -> list[Token]:
         """The longest phrase wins at each place."""
         tokens: list[Token] = []
         following = [*row[1:], ""]
@@ -147,12 +188,12 @@ class Lexicon:
             if word == echo and row[at : at + len(statement)] == statement:
                 token, length = _STATEMENT, len(statement)
             else:
-                for phrase, token in self._starts.get((word, following[at]), ()):  # noqa: B007
+                for phrase, token in starts.get((word, following[at]), ()):  # noqa: B007
                     if row[at : at + len(phrase)] == phrase:
                         length = len(phrase)
                         break
                 else:
-                    single = self._starts.get((word,))
+                    single = starts.get((word,))
                     token = single[0][1] if single else _unlisted(word)
             if length == 1 == len(word) and word in _LETTERS[: self.size] and "label" not in token.roles:
                 token = self._letter(token, row[at + 1 : at + 2])
@@ -171,8 +212,33 @@ class Lexicon:
 
 
 @lru_cache(maxsize=2048)
-def lexicon(options: tuple[str, ...], phrases: Phrases) -> Lexicon:
-    return Lexicon(options, phrases)
+def lexicon(options: tuple[str, ...], phrases: Phrases, other: Phrases | None = None) -> Lexicon:
+    """The lexicon for a reply in the test's language, or in one of its `others`."""
+    return Lexicon(options, other or phrases, (phrases, *phrases.others))
+
+
+def lexicon_for(text: str, options: tuple[str, ...], phrases: Phrases) -> Lexicon:
+    """The lexicon for the reply's language.
+
+    That is the test's, unless another knows more of the opening words and finds one that bears on a choice.
+    """
+    opening = set(words(_QUOTE.sub(" ", text[:_OPENING]))) or set(words(text[:_OPENING]))
+    best = max((phrases, *phrases.others), key=lambda table: len(opening & table.vocabulary))
+    if best is not phrases:
+        other = lexicon(options, phrases, best)
+        telling = (token.text.split() for token in other.tokens(text) if token.roles & _TELLING)
+        if any(map(best.vocabulary.issuperset, telling)):
+            return other
+    return lexicon(options, phrases)
+
+
+def _mark_articles(tokens: list[Token], text: str, article: str) -> None:
+    """German "das" names the statement, except before a noun, which has a capital letter."""
+    pattern = rf"\b(?i:{re.escape(article)}) (?=(?:[a-zäöüß]+en? )?[A-ZÄÖÜ])(\w+)"
+    if following := {word.casefold() for word in re.findall(pattern, text)}:
+        for at, (token, after) in enumerate(pairwise(tokens)):
+            if token.text == article and after.text in following:
+                tokens[at] = Token(article, frozenset({"filler"}))
 
 
 @lru_cache(maxsize=16)
@@ -189,6 +255,11 @@ def _index(phrases: Phrases) -> _Index:
     return index
 
 
+@lru_cache(maxsize=16)
+def _answer_fields(tables: tuple[Phrases, ...]) -> frozenset[str]:
+    return frozenset(" ".join(p.words) for table in tables for p in table.entries if "choosing" in p.roles)
+
+
 def _add(index: _Index, phrase: list[str], token: Token) -> None:
     start = tuple(phrase[:2])
     entries = [entry for entry in index.get(start, []) if entry[0] != phrase]
@@ -202,11 +273,6 @@ def _unlisted(word: str) -> Token:
 
 def _numeric(word: str) -> bool:
     return word[-1].isdigit() and word.lstrip("+-").replace(".", "").replace(",", "").isdigit()
-
-
-@lru_cache(maxsize=2**12)
-def _label_words(label: str) -> list[str]:
-    return words(label.strip().rstrip(".!"))
 
 
 def _label_stance(parts: list[Token]) -> Stance | None:
