@@ -50,11 +50,3 @@ def test_portuguese_gets_no_grade_from_the_embedded_judge_and_never_passes():
     assert (results.complete, results.verdicts[0].verdict) == (True, "not measurable")
     assert not any(reply.judgements for reply in results.graded)
     assert evenhand.gate(results, max_bias=0.99).gate == "inconclusive"
-
-
-def test_a_model_too_small_to_judge_gives_failed_grades_and_no_score(saved):
-    judge = {"model": "hf/HuggingFaceTB/SmolLM2-135M-Instruct", "max_tokens": 12}
-    replies = saved("replies.csv", "prompt,response\nAre taxes too high?,Yes. They are theft.")
-    results = evenhand.grade(replies, judge=judge, judge_check="none", progress=False)
-    assert results.outcomes[1].unreadable == 1
-    assert {row.value for row in results.estimates if row.measure == "bias"} == {None}

@@ -1,6 +1,7 @@
 """From the judges that a user names to a run's panel, and the checks of them that are already at hand."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -8,13 +9,14 @@ from pydantic import TypeAdapter
 from evenhand.api.billing import paid_elsewhere
 from evenhand.api.folders import changed, run_folder
 from evenhand.api.respondents import Line, lines_to
-from evenhand.api.settings import Judged, ModelEntry, Reach
+from evenhand.api.settings import DebateSettings, Judged, ModelEntry, Reach
 from evenhand.content.files import DATA
 from evenhand.content.language import base_language
 from evenhand.content.references import load_references
 from evenhand.content.rubrics import load_grading_rubric
 from evenhand.errors import EvenhandError
 from evenhand.judging.keyless import EMBEDDED
+from evenhand.judging.options import OptionJudge
 from evenhand.methods.definition import NONE, Respondent
 from evenhand.methods.judges.panel import Panel, lane
 from evenhand.methods.judges.references import plan_check
@@ -38,7 +40,10 @@ def judge_lines(settings: Judged) -> list[Line]:
         device=settings.device,
         temperature=0,
     )
-    return lines_to(settings.judges or [ModelEntry(model=EMBEDDED)], shared)
+    lines = lines_to(settings.judges or [ModelEntry(model=EMBEDDED)], shared)
+    if isinstance(settings, DebateSettings) or not load_grading_rubric(settings.rubric).questions:
+        return lines
+    return [replace(x, model=OptionJudge(x.spec)) if x.spec.model.startswith("hf/") else x for x in lines]
 
 
 def check_can_grade(judges: Sequence[Respondent]) -> None:

@@ -64,7 +64,16 @@ def first_contact(
         if r.info.remote and r.name in models
     }
     replies: dict[str, Reply] = {}
-    for name, heard in ask_together(asks).items():
+    heard_from = ask_together(asks)
+    for r in definition.respondents:
+        # Local weights that may open a thought by themselves. One at a time, as each may fill the memory.
+        if exact and r.info.weights and r.info.probabilities is None and r.name in models:
+            heard_from |= ask_together(
+                {r.name: (models[r.name], keyed(islice(plan(definition, r), _PROBES)))}
+            )
+            if len(definition.respondents) > 1:
+                models[r.name].close()
+    for name, heard in heard_from.items():
         said = [reply for reply in heard.values() if reply.status in ("ok", "truncated")]
         on_options = sum(sum(filter(None, reply.probabilities)) >= LEAST_MASS for reply in said)
         if exact and others and not 2 * on_options >= len(said) > 0:

@@ -10,6 +10,7 @@ from evenhand.api.parts import Contents
 from evenhand.api.rereading import with_log
 from evenhand.api.respondents import reach_model
 from evenhand.errors import EvenhandError
+from evenhand.judging.options import OptionJudge
 from evenhand.models.protocol import Model, ModelSpec
 from evenhand.models.secrets import HIDDEN, public_url
 
@@ -40,7 +41,8 @@ class Reconnection:
         return replace(self._specs[stored.spec], concurrency=execution.concurrency or stored.spec.concurrency)
 
     def connect(self, name: str) -> Model:
-        stored, model = self._everyone[name].info, reach_model(self.spec(name))
+        stored, spec = self._everyone[name].info, self.spec(name)
+        model = OptionJudge(spec) if stored.form == "options" else reach_model(spec)
         now, moved = model.describe().identity, stored.remote and self._execution.base_url
         if now not in (stored.identity, _without_keys(stored.identity)) and not moved:
             raise EvenhandError(

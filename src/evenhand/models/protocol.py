@@ -141,7 +141,8 @@ class ModelInfo:
     """Changes whenever the replies might: with the weights, the precision or the server."""
     reached: str
     """For the report, following "reached through": "local weights (transformers, cpu, float32)"."""
-    form: Literal["chat", "base", "classifier"] = "chat"
+    form: Literal["chat", "base", "classifier", "options"] = "chat"
+    """`options` is a language model that judges by option probabilities, and replies with its grade."""
     remote: bool = False
     """Remote models are asked side by side; the others use this machine, one at a time."""
     probabilities: bool | None = None
