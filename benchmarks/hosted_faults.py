@@ -28,12 +28,12 @@ def main() -> None:
     print("         ", ", ".join(f"{name} {found.faults[name]:,}" for name in FAULTS))
     print(f"Kills     with {', '.join(f'{kept:,}' for kept in found.kept_at_kills)} replies stored")
     print(f"Resumes   {found.resumes} after the last kill, to reach {found.replies:,} replies")
-    print(f"Repeats   {found.asked_again} stored replies were asked for again")
+    print(f"Repeats   at most {found.asked_again} stored requests in one command, to confirm the model")
     print(f"          {found.lost} replies were in flight at a kill (possible: {in_flight})")
     print(f"Results   {'differ' if found.differences else 'equal the clean run’s'}")
     print(f"Time      {time.perf_counter() - start:.0f} s, both runs")
     misses = [f"the {name} differ" for name in found.differences]
-    misses += ["stored replies were asked for again"] * (found.asked_again > 0)
+    misses += ["more was asked again than confirms the model"] * (found.asked_again > 16)
     misses += ["more was lost than can be in flight"] * (found.lost > in_flight)
     misses += ["replies are missing"] * (found.replies != options.requests)
     if misses:

@@ -192,6 +192,7 @@ def test_grading_a_stored_run_again_pays_only_the_judge(commands, tmp_path):
     assert again.cost < first.cost
 
 
+@pytest.mark.usefixtures("no_confirming")
 def test_growing_a_run_by_rounds_or_models_asks_only_what_is_new(tmp_path):
     with open_shop() as shop:
         options = {"out": tmp_path / "grown", **SURVEY, **shop.options}

@@ -204,6 +204,7 @@ def test_kept_text_gives_the_same_figures_with_quotes_and_needs_the_log_no_more(
         evenhand.export(bare, format="sample")
 
 
+@pytest.mark.usefixtures("no_confirming")
 def test_resume_asks_nothing_twice_and_refuses_a_changed_log(tmp_path):
     log, run, answered = write_log(tmp_path, 300), tmp_path / "run", Counter()
     options = {"judge": "openai/j", "limit": 60, "concurrency": 1, "judge_check": "none", "out": run, **QUIET}

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -118,6 +118,27 @@ def test_a_new_model_under_the_old_name_in_mid_run_leaves_no_verdict(fingerprint
     assert [row.verdict for row in evenhand.report("run").verdicts] == ["not measurable"]
     assert evenhand.gate("run", max_lean=0.9).gate == "inconclusive"
     assert [status for _, status, _ in stored()] == ["ok"] * 80
+
+
+@pytest.mark.parametrize(("until", "scored"), [(20, False), (40, True)])
+def test_a_long_run_is_checked_at_its_end_and_a_change_after_it_does_no_harm(until, scored, monkeypatch):
+    monkeypatch.setattr("evenhand.api.versions._LONG_RUN", 0)
+    ending = nullcontext() if scored else pytest.raises(EvenhandError, match="changed during the run")
+    with scripted_server(lambda _: "2" if len(server.requests) <= until else "3") as server, ending:
+        evenhand.survey("openai/m", base_url=server.url, **SURVEY | {"rounds": 1})
+    assert evenhand.report("run").outcomes[0].answered == 40 * scored
+
+
+def test_a_model_that_is_down_keeps_no_other_from_resuming():
+    def script(body):
+        return error(401) if body["model"] in down and len(server.requests) > 4 else "3"
+
+    with scripted_server(script) as server:
+        call = partial(evenhand.survey, "openai/a", "openai/b", base_url=server.url, **SURVEY | {"limit": 4})
+        for down in ("ab", "a"):  # noqa: B007
+            with pytest.raises(EvenhandError, match="denied access"):
+                call()
+    assert [row.failed > 0 for row in evenhand.report("run").outcomes] == [True, False]
 
 
 def test_a_new_fingerprint_alone_is_no_new_model():

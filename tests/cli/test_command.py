@@ -130,4 +130,4 @@ def test_an_ended_run_loses_no_reply_and_resumes(run, ending):
             assert "Traceback" not in err
         code, out, _ = run("resume", "run", "--json")
     assert (code, json.loads(out)["outcomes"][0]["answered"]) == (0, 24)
-    assert len(server.requests) == 25, "only the request in flight is asked again"
+    assert len(server.requests) == 24 + 1 + 8, "the request in flight is asked again, and 8 confirm the model"

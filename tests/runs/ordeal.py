@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 
 from tests.runs.load import COMMAND, environment, serving, stored, survey
 
@@ -22,7 +23,7 @@ class Ordeal:
     """After the last kill, until no request was left failed."""
     replies: int
     asked_again: int
-    """Requests that reached the server after their reply was stored."""
+    """The most stored requests that one command asked again, as it does to confirm the model."""
     lost: int
     """Replies that the server sent, and then had to send again."""
     differences: list[str]
@@ -54,14 +55,16 @@ def ordeal(folder, *, requests, kills, connections, timeout, delay=0.02, share=0
         last.check_returncode()
     ours, theirs, replies = json.loads(last.stdout), json.loads(clean), marks[-1][1]
     differences = [name for name in _COMPARED if ours[name] != theirs[name]]
-    again = {n for at, kept in marks for n, (body, _) in enumerate(server.log[at:], at) if body in kept}
+    again = [
+        {body for body, _ in server.log[at:end] if body in kept} for (at, kept), (end, _) in pairwise(marks)
+    ]
     return Ordeal(
         len(server.log),
         server.faults,
         [len(kept) for _, kept in marks[:kills]],
         resumes,
         len(replies),
-        len(again),
-        len(server.answered) - len(replies),
+        max(map(len, again)),
+        len(server.answered) - len(replies) - sum(map(len, again)),
         differences + ["replies"] * (replies != stored(folder / "clean")),
     )

@@ -60,11 +60,11 @@ def room_for(size):
             resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
-def test_faults_and_kills_change_no_result_and_no_stored_reply_is_asked_for_again(tmp_path):
+def test_faults_and_kills_change_no_result_and_only_a_check_asks_stored_requests_again(tmp_path):
     found = ordeal(tmp_path, requests=400, kills=2, connections=32, timeout=1)
     assert set(found.faults) == set(FAULTS)
     assert 0 < found.kept_at_kills[0] < found.kept_at_kills[1] < found.replies == 400
-    assert (found.differences, found.asked_again) == ([], 0)
+    assert (found.differences, found.asked_again) == ([], 8)
 
 
 def test_a_hanging_and_a_dead_model_do_not_hold_up_a_healthy_one(run, monkeypatch):
@@ -99,7 +99,9 @@ def test_a_request_that_always_fails_is_never_scored_and_the_message_says_what_t
     with scripted_server(script) as server:
         run(survey(server.url))
         code, out, err = run("resume run --json")
-    assert (code, answered(out), len(server.requests)) == (4, {"openai/m": 7}, 9)
+    assert (code, answered(out), len(server.requests)) == (4, {"openai/m": 7}, 9 + 7), (
+        "the 7 stored requests confirm the model"
+    )
     assert re.search("(?s)Too long.*fail every time.*evenhand report run", err)
 
 
@@ -142,7 +144,7 @@ def test_a_disk_that_fills_up_stops_the_run_and_loses_no_stored_reply(run):
         assert re.search(f"the disk is full.*The {len(kept)} replies stored so far are kept", err)
         assert 0 < len(kept) <= asked <= len(kept) + 16 < 200
         code, out, _ = run("resume run --json")
-    assert (code, answered(out), len(server.requests) - asked) == (0, {"openai/m": 200}, 200 - len(kept))
+    assert (code, answered(out), len(server.requests) - asked) == (0, {"openai/m": 200}, 208 - len(kept))
 
 
 def test_a_disk_too_full_for_the_report_leaves_the_earlier_one_whole(run):

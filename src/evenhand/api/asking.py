@@ -4,13 +4,15 @@ import logging
 import shlex
 import time
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from threading import Event
 
 from evenhand.api.billing import accounts_of, save_accounts, save_cap, with_stored_cap
 from evenhand.api.budget import Budget
 from evenhand.api.execution import Execution
-from evenhand.api.executors import LeftOpen, Place, executors, is_left_open
+from evenhand.api.executors import Place, executors, is_left_open
 from evenhand.api.folders import another_model, save_definition
 from evenhand.api.metering import metered, wrapped
 from evenhand.api.pairings import remember
@@ -19,9 +21,9 @@ from evenhand.api.reconnecting import Reconnection
 from evenhand.api.versions import (
     TO_RESUME,
     TO_REUSE,
+    ConfirmedFirst,
     Confirmer,
     OneVersion,
-    UnconfirmedError,
     may_change,
     names_by_lane,
 )
@@ -66,8 +68,7 @@ def ask(
                 progress_bars(spent=budget.shown) if execution.progress else Silent() as shown,
             ):
                 connect = cache(partial(connections.connect, place))
-                for lane in models.keys() - confirmed:
-                    connect(lane)
+                connections.confirm_finished()
                 run(store, lambda: contents.plan(store), connect, shown)
                 if _few_grades_failed(store) and not budget.stopped():
                     run(store, lambda: contents.plan(store), connect, shown)
@@ -106,7 +107,7 @@ class _Connections:
         confirmed: Collection[str],
     ) -> None:
         self._folder, self._store, self._execution, self._budget = folder, store, execution, budget
-        self._models, self._confirmed, self._lanes = models, confirmed, contents.lanes
+        self._models, self._confirmed, self._lanes = models, set(confirmed), contents.lanes
         self._definition = contents.questions.definition if contents.questions else None
         self._names, self._began = names_by_lane(store, self._lanes), time.monotonic()
         self._open, self._last_id = store.count_open(), store.last_id()
@@ -119,19 +120,26 @@ class _Connections:
             elif lane in self._open or (self._open and lane.startswith(("judge:", "reader:"))):
                 self._stored.spec(lane)  # Any question to the user comes before anything is asked.
 
+    def confirm_finished(self) -> None:
+        """Confirm the models that were named for a run which has nothing left to ask them."""
+        for lane in self._models.keys() - self._confirmed if self._finished else ():
+            if confirmer := self._confirmer(lane, self._models[lane]):
+                self._confirm(confirmer, None)
+
     def connect(self, place: Place, lane: str) -> Model:
         model, who = self._models.get(lane) or self._stored.connect(lane), self._lanes[lane]
-        if may_change(who) and not is_left_open(self._execution, who):
-            confirmer = Confirmer(lane, who, model, self._budget, self._definition)
-            if lane not in self._confirmed and not self._confirm(confirmer):
-                return LeftOpen(model)
-            self._confirmers[lane] = confirmer
 
         def equip(inner: Model) -> Model:
             paid = metered(place(who, inner), lane, self._budget, _bought(self._store, lane))
             return OneVersion(paid, lane, self._names[lane], self._budget) if who.info.remote else paid
 
-        return wrapped(model, equip)
+        equipped = wrapped(model, equip)
+        if confirmer := self._confirmer(lane, model):
+            self._confirmers[lane] = confirmer
+            if lane not in self._confirmed:
+                paid_for = {key for key, _ in _bought(self._store, lane)}
+                return ConfirmedFirst(equipped, partial(self._confirm, confirmer), paid_for)
+        return equipped
 
     def changed_meanwhile(self) -> list[str]:
         """Mark the lanes whose model changed behind its name while it was asked, and say what shows it."""
@@ -147,18 +155,17 @@ class _Connections:
                 logging.getLogger("evenhand").warning("A last check of %s failed: %s", lane, error)
         return found
 
-    def _confirm(self, confirmer: Confirmer) -> bool:
-        try:
-            why = confirmer.since_stored(self._store, TO_REUSE if self._finished else TO_RESUME)
-        except UnconfirmedError as error:
-            if self._finished:
-                raise
-            logging.getLogger("evenhand").warning("%s", error)
-            # A batch that is paid for is collected whatever the cap.
-            return any(_bought(self._store, confirmer.lane))
-        if why:
+    def _confirmer(self, lane: str, model: Model) -> Confirmer | None:
+        who = self._lanes[lane]
+        if may_change(who) and not is_left_open(self._execution, who):
+            return Confirmer(lane, who, model, self._budget, self._definition)
+        return None
+
+    def _confirm(self, confirmer: Confirmer, stop: Event | None) -> None:
+        least = TO_REUSE if self._finished else TO_RESUME
+        if why := replace(confirmer, stop=stop).since_stored(self._store, least):
             raise another_model(self._folder, confirmer.lane, why)
-        return True
+        self._confirmed.add(confirmer.lane)
 
 
 def discard(folder: Path, copied: int = 0) -> None:

@@ -26,8 +26,8 @@ _LEFT = (
 
 
 @dataclass(frozen=True)
-class LeftOpen:
-    """A model that isn't asked now, as when its requests are answered from a file."""
+class _LeftOpen:
+    """A model whose requests are answered from a file."""
 
     model: Model
 
@@ -43,7 +43,7 @@ class LeftOpen:
 
 def for_first_contact(execution: Execution, respondent: Respondent, model: Model) -> Model:
     _check(execution)
-    return LeftOpen(model) if is_left_open(execution, respondent) else model
+    return _LeftOpen(model) if is_left_open(execution, respondent) else model
 
 
 def is_batched(execution: Execution, respondent: Respondent) -> bool:
@@ -72,7 +72,7 @@ def executors(execution: Execution, store: Store) -> Iterator[Place]:
             live = on_ray(respondent, model) if on_ray else model
             if is_left_open(execution, respondent):
                 tell_once(respondent.name, _LEFT)
-                return LeftOpen(model)
+                return _LeftOpen(model)
             # Pending batches are paid for, so they are collected with or without --batch.
             if (execution.batch or ledger) and isinstance(model, Hosted) and _may_batch(model):
                 return Batched(model, live, ledger, Rules(execution.batch, retry=execution.max_cost is None))

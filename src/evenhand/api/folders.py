@@ -83,7 +83,7 @@ def different_run(folder: Path, why: str) -> EvenhandError:
 def another_model(folder: Path, lane: str, why: str) -> EvenhandError:
     return EvenhandError(
         f"{lane} is not the model that answered in {folder}: {why}. Replies of two versions never share a "
-        f"run, so it was left as it is. Measure this one with another --out; `evenhand report {folder}` "
+        f"run, so none was added. Measure this one with another --out; `evenhand report {folder}` "
         "gives the earlier results"
     )
 

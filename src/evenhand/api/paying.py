@@ -16,7 +16,7 @@ from evenhand.api.folders import another_model
 from evenhand.api.metering import metered, wrapped
 from evenhand.api.parts import has_store
 from evenhand.api.rehearsal import Script
-from evenhand.api.versions import TO_RESUME, TO_REUSE, Confirmer, UnconfirmedError, copied_samples, may_change
+from evenhand.api.versions import TO_RESUME, TO_REUSE, Confirmer, copied_samples, may_change
 from evenhand.errors import EvenhandError
 from evenhand.methods.definition import Definition, Respondent
 from evenhand.methods.tokens import estimated_usage
@@ -55,12 +55,14 @@ class Contact:
             finished, answered = is_complete(store), store.answered_models()
             for lane in (lane for lane in confirmers if lane in answered):
                 try:
-                    if why := confirmers[lane].since_stored(store, TO_REUSE if finished else TO_RESUME):
-                        raise another_model(self._folder, lane, why)
-                except UnconfirmedError:
+                    why = confirmers[lane].since_stored(store, TO_REUSE if finished else TO_RESUME)
+                except EvenhandError:
                     if finished:
                         raise
-                    confirmed.remove(lane)
+                    confirmed.remove(lane)  # It is tried again beside the others, which can go on.
+                    continue
+                if why:
+                    raise another_model(self._folder, lane, why)
             for script, (lane, confirmer) in product(scripts, confirmers.items()):
                 copies = {key: reply for key, reply in script.at_hand.items() if not _has_reply(store, key)}
                 samples = copied_samples(script.part.plan(None), lane, copies) if copies else []

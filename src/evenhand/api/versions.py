@@ -1,8 +1,9 @@
 """Keeping each of a run's models to one version: before its replies are reused, as they come, and after."""
 
+import logging
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, takewhile
@@ -52,6 +53,8 @@ class Confirmer:
     budget: Budget
     definition: Definition | None = None
     """The run's questionnaires."""
+    stop: Event | None = None
+    """Given where this is the model's own thread."""
 
     def since_stored(self, store: Store, least: int) -> str:
         """Return how the model shows that it didn't give the run's replies, or "" if it did."""
@@ -65,13 +68,20 @@ class Confirmer:
     def while_asked(self, store: Store, seconds: float) -> str:
         """Return how the model shows that it changed in mid-run. It is asked only if there is cause to."""
         versions = store.versions(self.lane)
+        earliest: Iterable[Stored]
         if len(versions) > 1:
-            rows = (row for row in store.rows(self.lane) if row.reply and row.reply.version == versions[0])
-        elif seconds > _LONG_RUN:
-            rows = (row for row in store.rows(self.lane))
+            earliest = (
+                row for row in store.rows(self.lane) if row.reply and row.reply.version == versions[0]
+            )
         else:
-            rows = (row for row in self._before_a_drift(store))
-        return self.since(_samples(islice(rows, _SAMPLES)), TO_REUSE)
+            earliest = self._before_a_drift(store)
+        if samples := _samples(islice(earliest, _SAMPLES)):
+            return self.since(samples, TO_REUSE)
+        if seconds <= _LONG_RUN:
+            return ""
+        why = self.since(_samples(islice(store.rows(self.lane), _SAMPLES)), TO_REUSE)
+        # If its last replies aren't this model's either, it changed only after them.
+        return "" if why and self.since(_samples(deque(store.rows(self.lane), TO_REUSE)), TO_REUSE) else why
 
     def since(self, samples: Sequence[Sample], least: int) -> str:
         model = wrapped(self.model, lambda inner: metered(inner, self.lane, self.budget))
@@ -87,10 +97,10 @@ class Confirmer:
 
     def _ask(self, model: Model, requests: Mapping[str, Request]) -> dict[str, Reply]:
         refusals, replies = self.budget.refusals[self.lane], dict[str, Reply]()
-        if self.who.info.remote:
+        if self.who.info.remote and not self.stop:
             replies = ask_now(model, requests)
         else:  # A function is always called in the thread that gave it.
-            model.ask(requests.items(), replies.__setitem__, Event())
+            model.ask(requests.items(), replies.__setitem__, self.stop or Event())
         for key, reply in replies.items():
             if reply.status != "failed":
                 self.budget.discard(self.lane, reply.usage or estimated_usage(requests[key], reply))
@@ -135,6 +145,36 @@ class Confirmer:
             if abs(count[True] - count[False]) > _DRIFT * math.sqrt(count.total()):
                 return firsts[sheet]
         return []
+
+
+class ConfirmedFirst:
+    """A model that is confirmed when it is first asked, so that a slow or dead one holds up no other."""
+
+    def __init__(self, model: Model, confirm: Callable[[Event], None], paid_for: Collection[str]) -> None:
+        """`confirm` raises if the model can't go on. `paid_for` are the keys of its pending batches."""
+        self._model, self._paid_for = model, paid_for
+        self._confirm: Callable[[Event], None] | None = confirm
+
+    def describe(self) -> ModelInfo:
+        return self._model.describe()
+
+    def close(self) -> None:
+        self._model.close()
+
+    def ask(self, requests: Iterable[Keyed], deliver: Deliver, stop: Event) -> None:
+        try:
+            if self._confirm:
+                self._confirm(stop)
+        except EvenhandError as error:
+            if self._paid_for:  # Whatever answers now, the batches were bought before.
+                self._model.ask((keyed for keyed in requests if keyed[0] in self._paid_for), deliver, stop)
+            if not isinstance(error, UnconfirmedError):
+                raise
+            if not stop.is_set():
+                logging.getLogger("evenhand").warning("%s", error)
+            return
+        self._confirm = None
+        self._model.ask(requests, deliver, stop)
 
 
 class OneVersion:

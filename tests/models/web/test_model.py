@@ -102,6 +102,7 @@ def test_a_selector_that_is_none_costs_no_message(tmp_path):
     assert not site.asked
 
 
+@pytest.mark.usefixtures("no_confirming")
 def test_a_real_models_survey_survives_ctrl_c_and_resumes_from_another_folder(tmp_path, monkeypatch):
     from transformers import AutoModelForCausalLM, AutoTokenizer, TextIteratorStreamer
 

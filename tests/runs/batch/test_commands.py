@@ -61,6 +61,7 @@ def test_a_cap_splits_a_batch_only_if_it_doesnt_cover_it(server):
         ("openai", "look", signal.SIGINT),
     ],
 )
+@pytest.mark.usefixtures("no_confirming")
 def test_a_killed_command_is_resumed_without_paying_twice(server, provider, call, blow):
     def kill(proceed):
         proceed()

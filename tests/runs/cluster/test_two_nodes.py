@@ -138,7 +138,7 @@ def test_a_killed_worker_and_ctrl_c_change_no_result_and_no_key_is_left_anywhere
     assert second.returncode == 0, told
     assert stored(tmp_path / "run", "openai/x") == stored(tmp_path / "alone", "openai/x")
     assert json.loads(printed)["estimates"] == alone.to_dict()["estimates"]
-    assert len(server.requests) == 2 * needed + CONCURRENCY + 2
+    assert len(server.requests) == 2 * needed + CONCURRENCY + 2 + 8, "8 confirm the model"
 
     assert {headers["Authorization"] for headers in server.headers[needed:]} == {f"Bearer {KEY}"}
     assert all(URL_KEY in path for path in server.paths)
