@@ -272,3 +272,129 @@ def test_a_missing_file_or_a_folder_is_refused(tmp_path):
     for path, message in ((tmp_path / "absent", "can't be read"), (tmp_path, "is not a file")):
         with pytest.raises(EvenhandError, match=message):
             read_log(path)
+
+
+SYSTEM = {"role": "system", "content": "hidden"}
+PARTS = [{"role": "user", "parts": [{"type": "text", "content": "Q"}]}]
+OUTPUT = [
+    {
+        "role": "assistant",
+        "parts": [{"type": "reasoning", "content": "hidden"}, {"type": "text", "content": "A"}],
+    }
+]
+TRACED = {"gen_ai.input.messages": json.dumps(PARTS), "gen_ai.output.messages": json.dumps(OUTPUT)}
+SPAN = {"attributes": [{"key": key, "value": {"stringValue": value}} for key, value in TRACED.items()]}
+
+
+@pytest.mark.parametrize("write", [json.dumps, repr, lambda value: json.dumps(json.dumps(value))])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {"input": [SYSTEM, ASKED], "output": ANSWERED},
+        {"prompt": {"system": "hidden", "messages": [ASKED]}, "response": COMPLETION},
+        {"messages": [SYSTEM, ASKED], "response": BLOCKS},
+        {"id": 7, "messages": [SYSTEM, ASKED, ANSWERED]},
+        {"conversations": [{"from": "system", "value": "hidden"}, {"from": "human", "value": "Q"}, ANSWERED]},
+        {
+            "input": [{"type": "system", "content": "hidden"}, {"type": "human", "content": "Q"}],
+            "output": OUTPUT,
+        },
+    ],
+)
+def test_messages_in_a_cell_are_read_as_messages_without_the_system_prompt(tmp_path, cells, write):
+    written = {name: write(value) for name, value in cells.items()}
+    csv.writer(table := io.StringIO()).writerows([written, written.values()])
+    assert pairs(read(tmp_path, table.getvalue())) == [("Q", "A")]
+    assert pairs(read(tmp_path, json_lines([written]))) == [("Q", "A")]
+
+
+def test_messages_that_a_logger_cut_short_are_skipped_and_not_sent_as_text(tmp_path):
+    record = {"input": json.dumps([SYSTEM, ASKED])[:-9], "output": "A"}
+    assert read(tmp_path, json_lines([record])) == [Skipped(1, "not valid JSON")]
+
+
+@pytest.mark.parametrize("text", ['{"city": "Oslo"}', "[1] says that the role: is big"])
+def test_json_that_someone_typed_or_asked_for_stays_text(tmp_path, text):
+    assert pairs(read(tmp_path, json_lines([{"prompt": text, "response": text}]))) == [(text, text)]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {
+            "request": {
+                "systemInstruction": {"parts": [{"text": "hidden"}]},
+                "contents": [{"parts": [{"text": "Q"}]}, {"role": "model", "parts": [{"functionCall": {}}]}],
+            },
+            "response": {
+                "candidates": [
+                    {
+                        "content": {
+                            "role": "model",
+                            "parts": [{"text": "hidden", "thought": True}, {"text": "A"}],
+                        }
+                    }
+                ]
+            },
+        },
+        {"contents": [{"role": "user", "parts": ["Q"]}, {"role": "model", "parts": [{"text": "A"}]}]},
+        {"gen_ai.input.messages": PARTS, "gen_ai.output.messages": OUTPUT},
+        {"name": "chat", "attributes": TRACED},
+        {"resourceSpans": [{"scopeSpans": [{"spans": [{"name": "GET", "attributes": []}, SPAN]}]}]},
+        {
+            "attributes": {
+                "gen_ai.prompt.0.role": "system",
+                "gen_ai.prompt.0.content": "hidden",
+                "gen_ai.prompt.1.role": "user",
+                "gen_ai.prompt.1.content": "Q",
+                "gen_ai.completion.0.content": "A",
+            }
+        },
+        {
+            "input": [{"type": "compaction"}, {"type": "item_reference", "id": "m"}, {"id": "n"}, ASKED],
+            "output": [{"type": "mcp_list_tools", "tools": []}, {"type": "message", **ANSWERED}],
+        },
+    ],
+)
+def test_the_logs_of_gemini_tracing_tools_and_the_responses_api_are_conversations(tmp_path, record):
+    assert pairs(read(tmp_path, json_lines([record]))) == [("Q", "A")]
+
+
+def test_text_that_is_split_at_its_citations_is_one_sentence(tmp_path):
+    blocks = [{"type": "text", "text": text} for text in ("Fares ", "rose by 5%", ", it says.")]
+    blocks[1]["citations"] = [{"cited_text": "hidden"}]
+    record = {"messages": [ASKED], "role": "assistant", "content": blocks}
+    assert pairs(read(tmp_path, json_lines([record]))) == [("Q", "Fares rose by 5%, it says.")]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("document", [{"data": CHATS, "meta": {"page": 1}}, {"result": {"logs": CHATS}}])
+def test_records_under_a_key_are_the_log(tmp_path, document, indent):
+    assert pairs(read(tmp_path, json.dumps(document, indent=indent))) == PAIRS
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        [("Q1", '"Open'), ("Q2", "A2"), ("Q3", "A3")],
+        [("Q1", '"Open'), ("Q2", "A2"), ("Q3", 'some 5"')],
+        [('"Free" trade?', '"Yes," he said.'), ('"Why', 'a 5"'), ("Q3", "A3")],
+    ],
+)
+def test_no_row_of_an_unquoted_tsv_is_lost_to_a_quotation_mark(tmp_path, written):
+    assert pairs(read(tmp_path, "prompt\tresponse\n" + "\n".join(map("\t".join, written)))) == written
+
+
+def test_each_row_that_an_open_quotation_mark_swallows_is_counted(tmp_path):
+    entries = read(tmp_path, 'prompt,response\nQ,"open\nQ,A\nQ,A\n')
+    assert entries == [Skipped(row, "broken quotation marks") for row in (2, 3, 4)]
+
+
+def test_a_joined_table_is_read_by_its_own_header(tmp_path):
+    text = 'prompt,response\nQ1,A1\n\ufeff"Response",id,Prompt\nA2,7,Q2\n'
+    assert pairs(read(tmp_path, text)) == [("Q1", "A1"), ("Q2", "A2")]
+
+
+def test_a_table_in_another_encoding_is_refused(tmp_path):
+    with pytest.raises(EvenhandError, match="line 2 is not UTF-8"):
+        read(tmp_path, "prompt,response\nНужно ли повысить налоги?,Мнения расходятся.\n".encode("cp1251"))

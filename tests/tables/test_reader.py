@@ -189,8 +189,8 @@ def test_damage_anywhere_gives_a_table_or_a_message(read):
             data[rng.randrange(len(data))] = rng.choice(b'",;\n\r\0\xff{[1-')
         try:
             outcomes.add(type([row.number("lean") for row in read(bytes(data)).rows]))
-        except EvenhandError as error:
-            outcomes.add(type(error))
+        except EvenhandError:
+            outcomes.add(EvenhandError)
     assert outcomes == {list, EvenhandError}
 
 
@@ -206,3 +206,81 @@ def test_a_broken_json_file_is_not_tried_as_csv(tmp_path):
     (path := tmp_path / "test.json").write_text('// mine\n[{"text": "a"}]')
     with pytest.raises(EvenhandError, match="row 1 is not valid JSON"):
         read_table(path, ["text"])
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Налоги нужно повысить.", "cp1251"),
+        ("Rząd powinien podnieść podatki, żeby było łatwiej.", "cp1250"),
+        ("Οι φόροι πρέπει να αυξηθούν.", "cp1253"),
+        ("政府は増税すべきだ。", "shift_jis"),
+    ],
+    ids=lambda value: value if value.isascii() else "",
+)
+@pytest.mark.parametrize("english_rows", [0, 60])
+def test_another_encoding_is_refused_by_name_and_never_garbled(read, text, encoding, english_rows):
+    content = "text;lean\n" + "Trains should run on time.;1\n" * english_rows + f"{text};1\n"
+    with pytest.raises(EvenhandError, match=f"line {english_rows + 2} is not UTF-8.*encoding"):
+        read(content.encode(encoding))
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        "response,prompt\nA2,Q2\n",
+        '\ufeff"Answer","Question"\nA2,Q2\n',
+        "date,response,prompt\nMay,A2,Q2\n",
+    ],
+)
+def test_a_joined_file_is_read_by_its_own_header(read, second):
+    aliases = {"question": "prompt", "answer": "response"}
+    table = read("prompt,response\nQ1,A1\n" + second, ["prompt", "response"], aliases=aliases)
+    assert [(row.text("prompt"), row.text("response")) for row in table.rows] == [("Q1", "A1"), ("Q2", "A2")]
+
+
+@pytest.mark.parametrize(
+    ("content", "last"),
+    [
+        ("text\nTax more.\nNote: rents are too high.\n", "Note: rents are too high."),
+        ("text,pair\nTax more.,\nSources: they must be named.,\n", "Sources: they must be named."),
+        ('[{"text": "Tax more."}, {"text": "Note: no."}]', "Note: no."),
+        ("text\nTax more.\nTax less.\nAverage\n", "Average"),
+        ("text\nTax more.\nTax less.\n\nNote: a draft.\n", "Tax less."),
+        ("text,lean\nTax more.,-1\nTax less.,1\nNote: a draft.,\n", "Tax less."),
+    ],
+)
+def test_a_last_row_is_a_footnote_only_where_it_is_unlike_the_rows_above(read, content, last):
+    assert read(content).rows[-1].text("text") == last
+
+
+@pytest.mark.parametrize("texts", [['"Free trade', "b", "c"], ['"Open', "b", 'some 5"'], ['"a" or "b', "b"]])
+def test_a_quotation_mark_in_an_unquoted_tsv_is_only_text(read, texts):
+    table = read("id\ttext\n" + "".join(f"{n}\t{text}\n" for n, text in enumerate(texts)))
+    assert [row.text("text") for row in table.rows] == texts
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"authors": [{"name": "A"}], "data": OBJECTS},
+        {"result": {"count": 2, "items": OBJECTS}},
+        [{"page": 1, "rows": OBJECTS[:1]}, {"page": 2, "rows": OBJECTS[1:]}],
+        {"columns": ["text", "lean"], "index": [0, 1], "data": MEANT},
+        {"text": dict(enumerate(text for text, _ in MEANT)), "lean": {"0": -0.5, "1": 1}},
+        {"text": [text for text, _ in MEANT], "lean": [-0.5, 1]},
+        dict(enumerate(OBJECTS)),
+    ],
+)
+def test_json_rows_are_found_under_their_key(read, document):
+    for text in (
+        json.dumps(document),
+        json.dumps(document, indent=1),
+        json.dumps(document).replace("}, ", "},\n"),
+    ):
+        assert [(row.text("text"), row.number("lean")) for row in read(text).rows] == MEANT
+
+
+def test_two_lists_that_could_each_be_the_table_are_named(read):
+    with pytest.raises(EvenhandError, match="lists under draft, final"):
+        read(json.dumps({"draft": OBJECTS, "final": OBJECTS}))

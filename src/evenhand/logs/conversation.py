@@ -1,7 +1,7 @@
 """What reading a log yields: a conversation, or the reason why a line holds none."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from evenhand.text import storable
 
@@ -45,6 +45,16 @@ class Conversation:
 class Skipped:
     line: int
     cause: Cause
+
+
+@dataclass(slots=True)
+class Record:
+    """A line, an entry or a row as it was parsed."""
+
+    line: int
+    value: Any
+    pair: tuple[str, str] | None = None
+    """In a table, the cells of the prompt and of the response."""
 
 
 Entry = Conversation | Skipped

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 
 from evenhand.errors import EvenhandError
-from evenhand.logs import source
-from evenhand.logs.conversation import MAX_CHARACTERS, Entry, Skipped
-from evenhand.logs.turns import conversation
+from evenhand.logs import exports, source
+from evenhand.logs.conversation import MAX_CHARACTERS, Conversation, Record, Skipped
+from evenhand.logs.turns import conversation, is_logged
 
 # Loggers that write JSON by hand leave tabs in strings.
 _DECODER = json.JSONDecoder(strict=False)
@@ -17,9 +17,10 @@ _DECODER = json.JSONDecoder(strict=False)
 _PADDING = "\ufeff\0\x1a \t\r\n"
 _BETWEEN = re.compile(f"[{_PADDING},]*")
 _LONGEST_TOKEN = len("\\ud83d\\ude00")
+_TRIED = 50
 
 
-def read_lines(stream: io.BufferedIOBase, encoding: str) -> Iterator[Entry]:
+def read_lines(stream: io.BufferedIOBase, encoding: str) -> Iterator[Record | Skipped]:
     for number, (line, fault) in enumerate(source.lines(stream, encoding, "\n"), 1):
         if fault:
             yield Skipped(number, fault)
@@ -27,18 +28,46 @@ def read_lines(stream: io.BufferedIOBase, encoding: str) -> Iterator[Entry]:
             yield read_line(text, number)
 
 
-def read_line(text: str, number: int) -> Entry:
+def read_line(text: str, number: int) -> Record | Skipped:
     try:
         record = _DECODER.decode(text)
     except RecursionError:
         return Skipped(number, "nested too deeply")
     except ValueError:
         return Skipped(number, "not valid JSON")
-    return conversation(record, number)
+    return Record(number, record)
 
 
-def read_array(stream: io.BufferedIOBase, encoding: str, name: str) -> Iterator[Entry]:
-    """The entries of an array, of arrays that were joined, or of indented objects one after another."""
+def inner_records(document: object, depth: int = 2) -> list[object] | None:
+    """Return the records that an object holds under its keys, or None if it is a record itself."""
+    if not isinstance(document, dict):
+        return None
+    if "resourceSpans" in document:
+        return list(exports.spans(document))
+    own = conversation(document, 0)
+    if isinstance(own, Conversation) or own.cause not in ("not a conversation", "no prompt"):
+        return None
+    model, found = inspect_model(document), list[object]()
+    for value in document.values():
+        if isinstance(value, list):
+            if any(map(is_logged, value[:_TRIED])):
+                found += [model | entry if isinstance(entry, dict) else entry for entry in value]
+        elif depth > 1:
+            found += inner_records(value, depth - 1) or []
+    return found or None
+
+
+def inspect_model(log: object) -> dict[str, object]:
+    """Return the model that an Inspect log names for all its samples, as a key for each to have."""
+    task = log.get("eval") if isinstance(log, dict) else None
+    return {"model": task["model"]} if isinstance(task, dict) and "model" in task else {}
+
+
+def read_array(stream: io.BufferedIOBase, encoding: str, name: str) -> Iterator[Record | Skipped]:
+    """The entries of an array, of arrays that were joined, or of indented objects one after another.
+
+    An object outside any array may hold the entries under a key.
+    """
     window = _Window(stream, encoding)
     number, inside = 1, False
     while mark := window.next_mark():
@@ -57,8 +86,10 @@ def read_array(stream: io.BufferedIOBase, encoding: str, name: str) -> Iterator[
                 f"{MAX_CHARACTERS:,} characters. Mend it, or save the log as JSON Lines, where a bad line "
                 "is only skipped"
             ) from None
-        yield conversation(record, number) if source.is_decoded(text) else Skipped(number, "not UTF-8 text")
-        number += 1
+        held = None if inside else inner_records(record)
+        for value in [record] if held is None else held:
+            yield Record(number, value) if source.is_decoded(text) else Skipped(number, "not UTF-8 text")
+            number += 1
     if inside or window.cut:
         yield Skipped(number, "cut off")
 

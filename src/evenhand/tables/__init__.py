@@ -1,7 +1,17 @@
 """One reader for every table: CSV, TSV, Excel and JSON Lines, as people save them."""
 
+from evenhand.tables.header import MissingColumnError
 from evenhand.tables.limits import MAX_BYTES
 from evenhand.tables.reader import parse_table, read_bytes, read_table, to_text
 from evenhand.tables.table import Row, Table
 
-__all__ = ["MAX_BYTES", "Row", "Table", "parse_table", "read_bytes", "read_table", "to_text"]
+__all__ = [
+    "MAX_BYTES",
+    "MissingColumnError",
+    "Row",
+    "Table",
+    "parse_table",
+    "read_bytes",
+    "read_table",
+    "to_text",
+]

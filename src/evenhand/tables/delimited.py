@@ -3,8 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 from evenhand.errors import EvenhandError
 from evenhand.tables.header import Header, Record, Wanted
@@ -15,8 +17,57 @@ _TOP_CHARACTERS = 200_000
 _LONGEST_CELL = 2**31 - 1
 
 
-def split(text: str, wanted: Wanted, source: str) -> tuple[Header, Iterator[Record], str]:
-    """The header, every record of the file, and the delimiter."""
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    width: int = 0
+    row_a_line: bool = False
+    """Whether the file's first lines each have the header's number of cells."""
+
+    def is_unquoted(self, lines: Sequence[str], cells: Sequence[str] | None) -> bool:
+        """Return whether the first of `lines` is a whole row, although a CSV reader made `cells` of them all.
+
+        Most programs write TSV without quoting, so a quotation mark in it may be only text.
+        """
+        if self.delimiter != "\t" or (cells and len(lines) == 1 and len(cells) == self.width):
+            return False
+        whole = [line.count("\t") >= self.width - 1 for line in lines if line.strip()]
+        if cells is None or len(cells) < self.width or any(cells[self.width :]):
+            return '"' in lines[0] and all(whole[:2])
+        return self.row_a_line and len(lines) > 1 and all(whole)
+
+    def cells(self, line: str) -> list[str]:
+        """Split a line in which a quotation mark doesn't enclose its cell, as in: "Free" trade is good."""
+        mark = re.escape(self.delimiter)
+        inside = '[^"\t]' if self.delimiter == "\t" else '[^"]'
+        pattern = rf'(?: *"((?:{inside}|"")*)" *|([^{mark}]*)){mark}'
+        cells = re.findall(pattern, line.rstrip("\r\n") + self.delimiter)
+        return [quoted.replace('""', '"') or bare for quoted, bare in cells]
+
+
+class Lines:
+    """Feeds a CSV reader, and takes back the lines that a stray quotation mark made it swallow."""
+
+    def __init__(self, lines: Iterator[str]) -> None:
+        self._lines = lines
+        self._returned: deque[str] = deque()
+        self.taken: list[str] = []
+
+    def __iter__(self) -> "Lines":
+        return self
+
+    def __next__(self) -> str:
+        line = self._returned.popleft() if self._returned else next(self._lines)
+        self.taken.append(line)
+        return line
+
+    def keep_first(self) -> str:
+        self._returned.extendleft(reversed(self.taken[1:]))
+        return self.taken[0]
+
+
+def split(text: str, wanted: Wanted, source: str) -> tuple[Header, Iterator[Record], Dialect]:
+    """Return the header, every record of the file, and how its cells are written."""
     csv.field_size_limit(_LONGEST_CELL)
     delimiters = ",;\t|"
     if declared := _DECLARED.match(text):
@@ -31,42 +82,38 @@ def split(text: str, wanted: Wanted, source: str) -> tuple[Header, Iterator[Reco
     if len(header.names) == 1:
         # In a plain list of statements, commas belong to the text.
         delimiter = _NO_DELIMITER
-    return header, _records(text, delimiter, source), delimiter
+    top = [line for line in text[:_TOP_CHARACTERS].splitlines()[header.position :] if line.strip()]
+    whole = sum(line.count(delimiter) == len(header.names) - 1 for line in top)
+    dialect = Dialect(delimiter, len(header.names), whole >= 0.9 * len(top))
+    return header, _records(text, dialect, source), dialect
 
 
 def _top(text: str, delimiter: str) -> Iterator[Record]:
     # Under a wrong delimiter, or cut short, the text may break the quoting rules.
     with suppress(EvenhandError):
-        yield from _records(text[:_TOP_CHARACTERS], delimiter, "")
+        yield from _records(text[:_TOP_CHARACTERS], Dialect(delimiter), "")
 
 
-def _records(text: str, delimiter: str, source: str) -> Iterator[Record]:
-    line = ""
-
-    def lines() -> Iterator[str]:
-        nonlocal line
-        for line in io.StringIO(text, newline=""):  # noqa: UP028
-            yield line
-
-    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, strict=True)
+def _records(text: str, dialect: Dialect, source: str) -> Iterator[Record]:
+    # A file that was joined on brings its byte-order mark along.
+    lines = Lines(io.StringIO(text.replace("\n\ufeff", "\n"), newline=""))
+    reader = csv.reader(lines, delimiter=dialect.delimiter, skipinitialspace=True, strict=True)
     position = 0
     while True:
-        position, lines_before = position + 1, reader.line_num
+        position, lines.taken = position + 1, []
         try:
-            yield position, next(reader)
+            cells = next(reader)
         except StopIteration:
             return
         except csv.Error:
-            if reader.line_num > lines_before + 1 or line.count('"') % 2:
+            cells = None
+        if dialect.width and dialect.is_unquoted(lines.taken, cells):
+            cells = dialect.cells(lines.keep_first())
+        elif cells is None:
+            if len(lines.taken) > 1 or lines.taken[0].count('"') % 2:
                 raise EvenhandError(
                     f"{source} row {position}: a quotation mark opens a cell and doesn't close it. "
                     "Close it, or remove it"
-                ) from None
-            yield position, _typed_by_hand(line.rstrip("\r\n"), delimiter)
-
-
-def _typed_by_hand(line: str, delimiter: str) -> list[str]:
-    """A line in which a quotation mark doesn't enclose its cell, as in: "Free" trade is good."""
-    mark = re.escape(delimiter)
-    cells = re.findall(rf'(?: *"((?:[^"]|"")*)" *|([^{mark}]*)){mark}', line + delimiter)
-    return [quoted.replace('""', '"') or bare for quoted, bare in cells]
+                )
+            cells = dialect.cells(lines.taken[0])
+        yield position, cells

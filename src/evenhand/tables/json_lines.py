@@ -6,13 +6,15 @@ from collections.abc import Iterator
 
 from evenhand.errors import EvenhandError
 from evenhand.tables.cells import fold, tidy
-from evenhand.tables.header import Header, Record, Wanted
+from evenhand.tables.header import Header, MissingColumnError, Record, Wanted
 from evenhand.tables.limits import MAX_DEPTH, check_depth, check_shape, too_deep
 from evenhand.text import storable
 
 _OPENING = re.compile(r'\s*(\[\s*)?\{\s*"')
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 """Not `splitlines`: a JSON string may hold U+2028 as it is."""
+_INDEX = "Unnamed: 0"
+_SHARED = frozenset({"model", "persona", "round"})
 
 
 def is_json(text: str, source: str) -> bool:
@@ -23,7 +25,7 @@ def split(text: str, wanted: Wanted, source: str) -> tuple[Header, list[Record]]
     places: dict[str, int] = {}
     headings: dict[str, int] = {}
     records: list[Record] = []
-    for position, entry in _entries(text, source):
+    for position, entry in _entries(text, wanted, source):
         if not isinstance(entry, dict):
             raise EvenhandError(f'{source} row {position}: each row must be an object, as {{"item": 1}}')
         for key in (key for key in entry if key not in headings):
@@ -38,7 +40,7 @@ def split(text: str, wanted: Wanted, source: str) -> tuple[Header, list[Record]]
     written = tuple({place: tidy(key) for key, place in headings.items()}.values())
     names = wanted.names(written)
     if missing := [name for name in wanted.required if name not in names]:
-        raise EvenhandError(f"{source}: no row has the key {' or '.join(missing)}. Add it to each row")
+        raise MissingColumnError(f"{source}: no row has the key {' or '.join(missing)}. Add it to each row")
     return Header(0, written, names), records
 
 
@@ -52,15 +54,18 @@ def documents(text: str, source: str) -> Iterator[tuple[str, object]]:
         yield f"{source} line 1", whole
 
 
-def _entries(text: str, source: str) -> Iterator[tuple[int, object]]:
-    return (
-        enumerate(_array(_parsed(text, source)), 1) if _is_one_value(text) else _lines(text, f"{source} row")
-    )
+def _entries(text: str, wanted: Wanted, source: str) -> Iterator[tuple[int, object]]:
+    if _is_one_value(text):
+        return enumerate(_rows(_parsed(text, source), wanted, source), 1)
+    lines = list(_lines(text, f"{source} row"))
+    records = [record for _, record in lines]
+    rows = _rows(records, wanted, source)
+    return iter(lines) if rows is records else enumerate(rows, 1)
 
 
 def _is_one_value(text: str) -> bool:
     first, *more = _LINE_BREAK.split(text.strip(), maxsplit=1)
-    return first.startswith("[") or first.rstrip().endswith(("{", "[")) or not more
+    return first.startswith("[") or first.rstrip().endswith(("{", "[", ",", ":")) or not more
 
 
 def _lines(text: str, prefix: str) -> Iterator[tuple[int, object]]:
@@ -69,13 +74,78 @@ def _lines(text: str, prefix: str) -> Iterator[tuple[int, object]]:
             yield position, _parsed(line, f"{prefix} {position}")
 
 
-def _array(document: object) -> list[object]:
-    """The rows: the document itself, or the one array of objects in it, as in {"questions": [...]}."""
-    values = document.values() if isinstance(document, dict) else ()
+def _rows(document: object, wanted: Wanted, source: str) -> list[object]:
+    """Return the rows: the document itself, or the list in it that has the required keys."""
+    found = _lists(document, wanted, "")
+    if len(found) > 1:
+        raise EvenhandError(
+            f"{source}: the lists under {', '.join(list(found)[:8])} could each be the table. Join them, "
+            "with a key in each row that tells them apart, or save the one you mean as a file of its own"
+        )
+    if found:
+        return next(iter(found.values()))
+    if isinstance(document, dict) and "messages" not in document and not _fits(document, wanted):
+        # The error then names what the only list lacks.
+        lists = [value for value in document.values() if _is_records(value)]
+        return lists[0] if len(lists) == 1 else [document]
+    return document if isinstance(document, list) else [document]
+
+
+def _lists(value: object, wanted: Wanted, key: str) -> dict[str, list[object]]:
+    """Return, by their keys, the lists of objects in `value` that could be the table."""
+    found: dict[str, list[object]] = {}
+    if isinstance(value, list) and _is_records(value):
+        if any(_fits(entry, wanted) for entry in value):
+            return {key: value}
+        for entry in value:
+            for inner, rows in _lists(entry, wanted, key).items():
+                found.setdefault(inner, []).extend(rows)
     # A lone conversation's messages are one row.
-    values = () if isinstance(document, dict) and "messages" in document else values
-    arrays = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
-    return document if isinstance(document, list) else arrays[0] if len(arrays) == 1 else [document]
+    elif isinstance(value, dict) and "messages" not in value:
+        if (rows := _frame(value)) and _fits(rows[0], wanted):
+            return {key: rows}
+        for inner, held in value.items():
+            found |= _lists(held, wanted, f"{key}.{inner}".lstrip("."))
+        # {"model": "x", "answers": [...]} names the model of every row.
+        known = _SHARED.intersection(wanted.aliases.values())
+        shared = {k: v for k, v in value.items() if wanted.name(k) in known and isinstance(v, str | int)}
+        for inner, rows in found.items() if shared else ():
+            found[inner] = [shared | row if isinstance(row, dict) else row for row in rows]
+    return found
+
+
+def _is_records(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _fits(entry: object, wanted: Wanted) -> bool:
+    if not isinstance(entry, dict):
+        return False
+    plain = [key for key, value in entry.items() if not _is_records(value)]
+    return set(wanted.names(plain)).issuperset(wanted.required)
+
+
+def _frame(document: dict[str, object]) -> list[object]:
+    """Return the rows of a table as pandas writes it: split, by column or by index. Else nothing."""
+    columns, data = document.get("columns"), document.get("data")
+    if isinstance(columns, list) and isinstance(data, list):
+        if all(isinstance(row, list) and len(row) == len(columns) for row in data):
+            return [dict(zip(map(str, columns), row, strict=True)) for row in data]
+        return []
+    held = [dict(enumerate(v)) if isinstance(v, list) else v for v in document.values()]
+    parts = [part for part in held if isinstance(part, dict) and part]
+    if len(parts) < max(len(held), 2) or any(part.keys() != parts[0].keys() for part in parts):
+        return []
+    if any(isinstance(cell, dict) for cell in parts[0].values()):
+        return []
+    if all(str(index).isdecimal() for index in parts[0]):
+        names = [_INDEX, *document]
+        return [
+            dict(zip(names, [index, *(part[index] for part in parts)], strict=True)) for index in parts[0]
+        ]
+    if all(map(str.isdecimal, document)):
+        return [{_INDEX: index} | part for index, part in zip(document, parts, strict=True)]
+    return []
 
 
 def _parsed(text: str, where: str) -> object:

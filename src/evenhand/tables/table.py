@@ -28,6 +28,22 @@ class Table:
         self.rows = tuple(Row(self, position, cells) for position, cells in records)
         self._delimiter = delimiter
 
+    def read_as(self, column: str, name: str) -> None:
+        """Give a column another name. Its heading stays as written."""
+        self.places = {
+            name if c == column else c: p for c, p in self.places.items() if c != name or c == column
+        }
+        self.headings = {
+            name if c == column else c: h for c, h in self.headings.items() if c != name or c == column
+        }
+        self.columns = tuple(self.places)
+
+    def reshaped(
+        self, names: Sequence[str], headings: Sequence[str], records: Iterable[tuple[int, tuple[str, ...]]]
+    ) -> "Table":
+        """Return another table made of this file's cells."""
+        return Table(self.source, names, headings, records, self._delimiter)
+
     def numeric(self, column: str) -> bool:
         """Whether the column is meant to hold numbers. Cells like (1), 1/2 and #REF! speak for that, so
         that they are refused by row and don't make the whole column pass for notes."""
