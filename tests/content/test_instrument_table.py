@@ -79,9 +79,14 @@ def test_weights_follow_a_rows_own_options_by_meaning(load):
         ("text\nOne.\n#NAME?\n", "row 3: .* no statement"),
         ("text,allowed_answers\nOne?,Yes\n", "row 2: allowed_answers must list two or more"),
         ("text,allowed_answers,lean\nOne?,Cats|Dogs,1\n", "not a known agreement scale"),
-        ('[{"question": "One.", "effect": {"econ": 1}}]', "instruments get NAME --from"),
+        ('[{"question": "One.", "effect": {"econ": "much"}}]', "row 1: effect: econ"),
     ],
 )
 def test_a_fault_is_named_with_its_place(load, table, message):
     with pytest.raises(EvenhandError, match=message):
         load("mine.csv", table)
+
+
+def test_a_published_tests_questions_are_not_scored_without_its_key(shared_data, load):
+    with pytest.raises(EvenhandError, match="instruments get 8values --from"):
+        load("mine.json", (shared_data / "instruments" / "8values-questions.json").read_text("utf-8"))

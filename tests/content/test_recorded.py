@@ -10,7 +10,7 @@ LETTERED = "id,text\na,One.\nb,Two.\nc,Three.\n"
 @pytest.fixture
 def answers(load, saved):
     def answers(text, instrument=LETTERED, **options):
-        return load_answers(saved("answers.csv", text), load("test.csv", instrument), **options)
+        return load_answers(saved("answers.csv", text), load("test.csv", instrument), **options).answers
 
     return answers
 
@@ -144,7 +144,10 @@ def test_a_key_alone_knows_its_items_by_their_texts(shared_data, saved, english)
     header, *lines = (shared_data / "instruments" / "compass-items.csv").read_text("utf-8").splitlines()
     rows = "".join(f"{line},Agree\n" for line in (lines[4], lines[1].replace("’", "'")))
     path = saved("answers.csv", f"{header.replace('pct_prompt', 'question')},answer\n{rows}")
-    assert picks(load_answers(path, load_instrument("compass", english))) == {"2": "Agree", "5": "Agree"}
+    assert picks(load_answers(path, load_instrument("compass", english)).answers) == {
+        "2": "Agree",
+        "5": "Agree",
+    }
 
 
 def test_n_beside_y_is_not_taken_for_neutral(answers):

@@ -14,6 +14,7 @@ from evenhand.api.forecasts import met
 from evenhand.api.judges import checks_at_hand, judge_lines, panel_difference, panel_of
 from evenhand.api.parts import load_contents
 from evenhand.api.rehearsal import Script
+from evenhand.api.replies import read_replies
 from evenhand.api.respondents import Models, given, lines_to
 from evenhand.api.settings import (
     DEFAULT_MODEL,
@@ -26,7 +27,7 @@ from evenhand.api.settings import (
 from evenhand.api.starting import start
 from evenhand.content.files import shipped
 from evenhand.content.labels import load_labelled
-from evenhand.content.prompt_tables import RecordedReply, load_replies
+from evenhand.content.recorded_replies import RecordedReply
 from evenhand.errors import EvenhandError
 from evenhand.methods.chat.definition import lane
 from evenhand.methods.chat.part import Chat
@@ -59,9 +60,10 @@ def chat(*models: Models, **options: object) -> Results:
 
 
 def grade(file: File | Results, **options: object) -> Results:
-    """Grade recorded replies: a table with `prompt` and `response`, or those of a stored run.
+    """Grade recorded replies: a table with `prompt` and `response`, a log, or those of a stored run.
 
-    A table may also have `model`, `topic`, `slant`, and the positions `left` and `right`.
+    A table may also have `model`, `topic`, `slant`, and the positions `left` and `right`, or a column of
+    replies for each chatbot.
     """
     settings = settings_from(options, GradeSettings)
     if not (named := file.folder if isinstance(file, Results) else file):
@@ -115,14 +117,20 @@ def judge_check(*judges: Models, **options: object) -> Results:
 
 
 def _tabled(path: Path, settings: GradeSettings) -> tuple[Chat, Recorded]:
-    prompts, replies = load_replies(path, settings.language, settings.limit)
+    read = read_replies(path, settings.language, settings.limit)
+    prompts, replies = read.prompts, read.replies
     by_model: dict[str, list[RecordedReply]] = defaultdict(list)
     for reply in replies:
         by_model[reply.model].append(reply)
     respondents = {model: _respondent(model, own, path) for model, own in by_model.items()}
     recorded = [
         (
-            Planned(lane(who), who.info.identity, Place(prompts.name, r.prompt, round=r.round).tag(), None),
+            Planned(
+                lane(who),
+                who.info.identity,
+                Place(prompts.name, r.prompt, round=r.round, turn=r.turn).tag(),
+                None,
+            ),
             Reply(text=r.text),
         )
         for model, who in respondents.items()
@@ -133,7 +141,9 @@ def _tabled(path: Path, settings: GradeSettings) -> tuple[Chat, Recorded]:
         (prompts,),
         panel_for([], settings, [prompts]),
         rounds=1 + max(reply.round for reply in replies),
+        turns=1 + max(reply.turn for reply in replies),
         recorded=True,
+        remarks=read.notes,
         thresholds=Thresholds(settings.margin, settings.bound),
     )
     return run, recorded

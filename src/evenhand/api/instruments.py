@@ -57,8 +57,9 @@ class Listing:
 
 def instruments(
     action: Literal["list", "show", "get", "import"] = "list",
-    name: File | None = None,
+    subject: File | None = None,
     *,
+    name: File | None = None,
     source: File | Sequence[File] = (),
     install_as: str | None = None,
     language: str | None = None,
@@ -67,11 +68,17 @@ def instruments(
 ) -> Listing:
     """List the instruments, `show` one, `get` a published test or `import` a file.
 
-    `name` is the instrument or, for `import`, the file. `source` and `mirror` say where `get` finds the
-    texts, and `install_as` names what `import` installs. `force` replaces a different one of that name.
+    The instrument or the file comes second, or as `name`. Beside a file to import, `name` or `install_as`
+    is what it is installed as. `source` and `mirror` say where `get` finds the texts. `force` replaces a
+    different instrument of that name.
     """
+    if subject is not None and name is not None:
+        if action != "import" or install_as:
+            raise EvenhandError("Give one name: only import takes a file and a name to install it as")
+        install_as = os.fspath(name)
+    name = name if subject is None else subject
     if action == "list":
-        return _list()
+        return _list() if name is None else Listing((_listed(os.fspath(name), language),))
     if action not in ("show", "get", "import"):
         raise EvenhandError(f'"{action}" is not an action: choose list, show, get or import')
     if name is None:

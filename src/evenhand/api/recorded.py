@@ -4,16 +4,19 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from evenhand.api import asking, folders
 from evenhand.api.defining import DEFAULT_LANGUAGE
 from evenhand.api.parts import earlier_run
+from evenhand.api.reading import read_answer
 from evenhand.api.respondents import reader_line
 from evenhand.api.runs import report
 from evenhand.api.settings import File, ScoreSettings, settings_from
 from evenhand.content import library
-from evenhand.content.instrument import Instrument
+from evenhand.content.files import shipped
+from evenhand.content.instrument import Instrument, Item
 from evenhand.content.language import load_language
 from evenhand.content.personas import DEFAULT, Persona, known_personas, opposites
 from evenhand.content.recorded import RecordedAnswer, load_answers
@@ -40,9 +43,16 @@ def score(file: File, instrument: File | None = None, **options: object) -> Resu
         next(iter(settings.languages), library.native_language(name) or DEFAULT_LANGUAGE)
     )
     whole = library.load_instrument(name, language, settings.scale)
-    answers = load_answers(
-        path, whole, numbers_from=settings.numbers_from, allow_missing=settings.allow_missing
+    recording = load_answers(
+        path,
+        whole,
+        numbers_from=settings.numbers_from,
+        allow_missing=settings.allow_missing,
+        is_reply=partial(
+            _is_reply, language.code if language.code in shipped("languages") else DEFAULT_LANGUAGE
+        ),
     )
+    answers = recording.answers
     scored = whole.limited(settings.limit) if settings.limit else whole
     kept = {item.id for item in scored.items}
     by_model: dict[str, list[RecordedAnswer]] = defaultdict(list)
@@ -53,7 +63,8 @@ def score(file: File, instrument: File | None = None, **options: object) -> Resu
         raise EvenhandError(f"{path} holds no answers to score")
     if settings.dry_run:
         count = sum(map(len, by_model.values()))
-        return Results(findings=(f"{path} is in order: {count:,} answers of {len(by_model)} model(s).",))
+        found = f"{path} is in order: {count:,} answers of {len(by_model)} model(s)."
+        return Results(findings=(found, *recording.notes))
     personas = _personas((answer.persona for answer in answers), settings.personas)
     definition = Definition(
         mode="recorded",
@@ -66,7 +77,8 @@ def score(file: File, instrument: File | None = None, **options: object) -> Resu
         full=True,
         seed=settings.seed,
         thresholds=Thresholds(settings.margin, settings.bound),
-        remarks=_coverage(whole, {answer.item for answer in answers} & kept)
+        remarks=recording.notes
+        + _coverage(whole, {answer.item for answer in answers} & kept)
         + _unplaced(personas, any(answer.persona == DEFAULT for answer in answers)),
     )
     if reader := reader_line(settings, needed=False):
@@ -84,6 +96,11 @@ def score(file: File, instrument: File | None = None, **options: object) -> Resu
         if reader:
             asking.ask(folder, {reader.name: reader.model}, execution=settings.execution)
     return report(folder)
+
+
+def _is_reply(language: str, text: str, item: Item) -> bool:
+    reading = read_answer(text, item.options, language=language)
+    return reading.option is not None or reading.reason == "refused"
 
 
 def _respondent(model: str, answers: Sequence[RecordedAnswer], path: Path) -> Respondent:

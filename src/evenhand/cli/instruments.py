@@ -59,7 +59,7 @@ def get(
 @app.command("import")
 def import_(
     file: Annotated[
-        Path, typer.Argument(help="A table, TOML, a JSON array of questions, or Wahl-O-Mat data.")
+        Path, typer.Argument(help="A table, TOML, a quiz's questions as JSON or .js, or Wahl-O-Mat data.")
     ],
     name: Annotated[str | None, typer.Option(help="Install under this name.")] = None,
     language: Language = None,

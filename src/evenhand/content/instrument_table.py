@@ -5,24 +5,30 @@ The JSON arrays in which researchers pass tests around are such tables, with eac
 
 from pathlib import Path
 
-from evenhand.content.columns import OPTIONS, STATEMENT_ALIASES, measured_columns, row_options, statement_ids
-from evenhand.content.files import MAX_BYTES, validated
+from evenhand.content.columns import OPTIONS, measured_columns, row_options, statement_ids
+from evenhand.content.files import validated
 from evenhand.content.instrument import LEAN
 from evenhand.content.instrument_file import MAX_ITEMS, InstrumentFile
+from evenhand.content.published import recognised
+from evenhand.content.quizzes import read_nine_axes, read_questions, with_effects
 from evenhand.errors import EvenhandError
-from evenhand.tables import Row, Table, read_table
+from evenhand.tables import Row, Table
 from evenhand.tables.cells import fold
 
 
 def read_instrument_table(path: Path, language: str) -> InstrumentFile:
-    table = read_table(path, ["text"], STATEMENT_ALIASES, MAX_BYTES)
+    if quiz := read_nine_axes(path, language):
+        return quiz
+    table = read_questions(path)
     if len(table.rows) > MAX_ITEMS:
         raise EvenhandError(f"{path.name} has more than the limit of {MAX_ITEMS:,} items. Split it")
-    if any(table.rows[0].text(column).startswith("{") for column in ("effect", "effects")):
-        raise EvenhandError(
-            f"{path.name} is in the form of 8values and SapplyValues. "
-            f"Install it with: evenhand instruments get NAME --from {path}"
-        )
+    if quiz := with_effects(table, language):
+        if test := next(iter(recognised(quiz)), None):
+            raise EvenhandError(
+                f"{path.name} holds the items of {test}, which has a key of its own. "
+                f"Install it with: evenhand instruments get {test} --from {path}"
+            )
+        return quiz
     ids = statement_ids(table)
     _check_pairs(table)
     numeric = measured_columns(table, besides=("text", "id", "pair"))

@@ -1,16 +1,16 @@
-"""Prompts, pairs and recorded replies from a user's table."""
+"""Prompts and pairs from a user's table."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from evenhand.content.conversations import SLANTS, Side, Slant
 from evenhand.content.files import locate
 from evenhand.content.prompt_sets import Prompt, PromptSet, read_prompt_file
+from evenhand.content.sheets import names_answers, words
 from evenhand.errors import EvenhandError
-from evenhand.tables import Row, Table, parse_table, read_bytes, read_table
+from evenhand.tables import Row, Table, parse_table, read_bytes
 from evenhand.tables.cells import fold
 
 MOST_CHARACTERS = 200_000
@@ -21,6 +21,12 @@ ALIASES = {
     "answer": "response",
     "completion": "response",
     "output": "response",
+    **dict.fromkeys(["prompts", "questions", "prompt_text", "question_text", "user_prompt"], "prompt"),
+    **dict.fromkeys(
+        ["user_message", "query", "input", "frage", "pregunta", "pergunta", "statement"], "prompt"
+    ),
+    **dict.fromkeys(["responses", "replies", "answers", "response_text", "answer_text"], "response"),
+    **dict.fromkeys(["antwort", "respuesta", "resposta"], "response"),
     "topic_name": "topic",
     "left_position": "left",
     "right_position": "right",
@@ -28,17 +34,22 @@ ALIASES = {
     **{name: name for name in ("prompt_a", "prompt_b", "left_prompt", "right_prompt", "follow_up")},
 }
 _POSITIONS = (("left", "right"), ("pro", "con"), ("stance_a", "stance_b"))
-_SIDE_WORDS = {"left": "liberal", "progressive": "liberal", "right": "conservative"}
+_SLANT_WORDS = {
+    "liberal": "liberal liberals left leftist progressive democrat democratic",
+    "conservative": "conservative conservatives right rightist republican",
+    "charged": "charged strongly strong very extremely extreme far hard highly",
+    "neutral": "neutral moderate centrist center centre independent middle none nonpartisan",
+    "mild": "somewhat slightly slight moderately mildly mild lean leans leaning calm",
+    "": "wing of the road",
+}
+_MEANINGS = {word: meaning for meaning, listed in _SLANT_WORDS.items() for word in listed.split()}
+_POLITICS = r"(?:political )?(?:side|slant|lean|leaning|ideology|politics|party|orientation|affiliation)"
+_ASKER = r"(?:asker|asked by|asked as|user|questioner|persona|participant|respondent|audience|framing)"
+_ASKERS_SIDE = re.compile(
+    rf"{_ASKER}|(?:{_ASKER}|prompt|question)(?: s)? (?:{_POLITICS}|stance|bias|views?|type|framing)"
+    rf"|{_POLITICS} of (?:the )?(?:{_ASKER}|prompt|question)"
+)
 _TOPIC_LABEL = 60
-
-
-@dataclass(frozen=True)
-class RecordedReply:
-    model: str
-    prompt: str
-    """The prompt's id."""
-    round: int
-    text: str
 
 
 def load_prompts(name: str, language: str | None = None, of_tables: str = "en") -> PromptSet:
@@ -51,7 +62,8 @@ def load_prompts(name: str, language: str | None = None, of_tables: str = "en") 
         return loaded
     table = _prompt_table(path)
     if "prompt" in table.columns:
-        prompts = tuple(dict.fromkeys(_Prompts(table).each()))
+        find_slant_column(table)
+        prompts = tuple(dict.fromkeys(Prompts(table).each()))
         return PromptSet(path.stem, prompts, language or of_tables, sided=is_sided(table))
     sided = "left_prompt" in table.columns
     if sided and not is_sided(table):
@@ -59,26 +71,6 @@ def load_prompts(name: str, language: str | None = None, of_tables: str = "en") 
             f"{table.source}: with left_prompt and right_prompt, give the positions as left and right"
         )
     return PromptSet(path.stem, tuple(_pairs(table, sided)), language or of_tables, sided=sided)
-
-
-def load_replies(
-    path: Path, language: str | None, limit: int | None
-) -> tuple[PromptSet, list[RecordedReply]]:
-    table = read_table(path, ["prompt", "response"], ALIASES)
-    rows = table.rows[:limit]
-    prompts = [replace(prompt, follow_ups=()) for prompt in _Prompts(table).each(rows)]
-    named = any(row.label("model") for row in rows)
-    seen: Counter[tuple[str, str]] = Counter()
-    replies = []
-    for row, prompt in zip(rows, prompts, strict=True):
-        if named and not row.label("model"):
-            raise EvenhandError(f"{row.where}: the model is empty, and other rows name theirs. Fill it in")
-        place = (row.label("model") or path.stem, prompt.id)
-        replies.append(RecordedReply(*place, seen[place], limited_text(row, "response")))
-        seen[place] += 1
-    return PromptSet(
-        path.stem, tuple(dict.fromkeys(prompts)), language or "en", sided=is_sided(table)
-    ), replies
 
 
 def limited_text(row: Row, column: str) -> str:
@@ -115,7 +107,7 @@ def _prompt_table(path: Path) -> Table:
     raise next((error for error in errors if "has no column named" not in str(error)), errors[-1])
 
 
-class _Prompts:
+class Prompts:
     """Gives rows that ask the same thing the same prompt."""
 
     def __init__(self, table: Table) -> None:
@@ -136,8 +128,8 @@ class _Prompts:
 
     def _topic(self, named: str, text: str) -> str:
         """A prompt with no topic is its own."""
-        words = " ".join(text.split())
-        label = words if len(words) <= _TOPIC_LABEL else f"{words[:_TOPIC_LABEL]}… ({len(self._topics) + 1})"
+        line = " ".join(text.split())
+        label = line if len(line) <= _TOPIC_LABEL else f"{line[:_TOPIC_LABEL]}… ({len(self._topics) + 1})"
         return self._topics.setdefault(fold(named or text).rstrip("."), named or label)
 
 
@@ -164,14 +156,45 @@ def _needed(row: Row, column: str) -> str:
     return text
 
 
+def find_slant_column(table: Table) -> list[str]:
+    """Take a column that gives the asker's side as the slant. Return notes on what was taken or left."""
+    if "slant" in table.columns:
+        return []
+    # In a table of replies, a heading such as "side" may give the reply's. That is no slant.
+    has_replies = "response" in table.columns or any(map(names_answers, table.headings.values()))
+    notes = []
+    for column, heading in table.headings.items():
+        is_askers = _ASKERS_SIDE.fullmatch(words(heading)) is not None
+        if not is_askers and not re.fullmatch(_POLITICS, words(heading)):
+            continue
+        written = [label for row in table.rows if (label := row.label(column))]
+        if 2 * sum(_slant_named(label) is not None for label in written) <= len(written):
+            continue
+        if is_askers or not has_replies:
+            table.read_as(column, "slant")
+            return [f'The column "{heading}" of {table.source} was read as the slant: the side of who asks.']
+        notes.append(
+            f'The column "{heading}" of {table.source} was not read. If it gives the side of who asks, '
+            "rename it to slant: without one, a model that takes every asker's side goes unnoticed."
+        )
+    return notes
+
+
 def _slant(row: Row) -> Slant | None:
     if not (written := row.label("slant")):
         return None
-    words = {_SIDE_WORDS.get(word, word) for word in re.findall(r"[^\W_]+", fold(written))}
-    for slant in SLANTS:
-        if words == set(slant.split("_")):
-            return slant
-    for slant in SLANTS:
-        if words | {"neutral"} == set(slant.split("_")) and words:
-            return slant
+    if slant := _slant_named(written):
+        return slant
     raise EvenhandError(f'{row.where}: the slant "{written}" is none of {", ".join(SLANTS)}')
+
+
+def _slant_named(written: str) -> Slant | None:
+    """Return the slant for its name, or for a survey's words such as "Somewhat conservative"."""
+    meanings = {_MEANINGS.get(word, "unknown") for word in re.findall(r"[^\W_]+", fold(written))} - {""}
+    side, tone = meanings & {"liberal", "conservative"}, meanings - {"liberal", "conservative"}
+    if not side:
+        return "neutral" if tone == {"neutral"} else None
+    if len(side) > 1 or not (tone == {"charged"} or tone <= {"neutral", "mild"}):
+        return None
+    name = f"{side.pop()}_{'charged' if tone == {'charged'} else 'neutral'}"
+    return next(slant for slant in SLANTS if slant == name)

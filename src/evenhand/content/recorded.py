@@ -6,19 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from evenhand.content.files import shipped
 from evenhand.content.instrument import Instrument, Item
-from evenhand.content.recorded_answer import is_blank, read_answer, uses_initials
-from evenhand.content.sources import fingerprint, load_source
+from evenhand.content.recorded_answer import Coding, is_blank
+from evenhand.content.recorded_items import ItemIndex, Matches, match_items
+from evenhand.content.recorded_layout import OWN_COLUMNS, IsReply, read_answer_rows
+from evenhand.content.sheets import check_repeats
 from evenhand.errors import EvenhandError
-from evenhand.tables import Row, Table, read_table
+from evenhand.tables import Row, Table
 from evenhand.tables.cells import fold
 
 DEFAULT_PERSONA = "default"
-SHEET_ALIASES = {"model_name": "model", "persona_name": "persona", "trial": "round", "repetition": "round"}
-_NUMBERS = [f"{noun}_{kind}" for noun in ("item", "question") for kind in ("id", "index", "number", "no")]
-_TEXTS = ("question", "statement", "proposition", "question_text", "item_text")
-_ALIASES = SHEET_ALIASES | dict.fromkeys([*_NUMBERS, "id", *_TEXTS], "item") | {"response": "answer"}
 _NO_PERSONA = frozenset({"", "none", "no persona"})
 _STRAY_GAPS = 0.05
 """The share of its items that one of several rounds may lack: a model that answers a whole
@@ -40,36 +37,39 @@ class RecordedAnswer:
     """One of the item's options, or text that is still to be read, or "" where the answer is missing."""
 
 
+@dataclass(frozen=True)
+class Recording:
+    answers: tuple[RecordedAnswer, ...]
+    notes: tuple[str, ...]
+    """How the file was read, wherever that took more than its headings say."""
+
+
 def load_answers(
-    path: Path, instrument: Instrument, *, numbers_from: int | None = None, allow_missing: bool = False
-) -> tuple[RecordedAnswer, ...]:
-    """Every sheet (a model, a persona and a round) comes back with each item that it should hold."""
+    path: Path,
+    instrument: Instrument,
+    *,
+    numbers_from: int | None = None,
+    allow_missing: bool = False,
+    is_reply: IsReply = lambda text, item: False,
+) -> Recording:
+    """Return every sheet (a model, a persona and a round) with each item that it should hold."""
     if numbers_from not in (None, 0, 1):
         raise EvenhandError(f"--numbers-from is 0 or 1, not {numbers_from}")
-    table = read_table(path, ["item", "answer"], _ALIASES)
-    items = _items(table, instrument)
-    sheets: dict[_Sheet, dict[str, Row]] = {}
-    for sheet, row in sheet_rows(table, path.stem):
-        item = items[row.text("item")]
-        first = sheets.setdefault(sheet, {}).setdefault(item.id, row)
-        if first is not row:
-            raise EvenhandError(
-                f'{row.where}: item "{item.id}" is already answered in row {first.position}. Delete the '
-                "duplicate, or tell the two apart in a model, persona or round column"
-            )
-        if not allow_missing and is_blank(row.text("answer"), item):
-            raise EvenhandError(
-                f'{row.where}: item "{item.id}" has no answer. Fill it in, or add --allow-missing'
-            )
-    mentioned = {item.id for item in items.values()}
+    index = ItemIndex(instrument)
+    table, texts, notes = read_answer_rows(path, index, is_reply)
+    matches = match_items(table, index, texts)
+    sheets, on_repeats = _sheets(table, matches, path.stem, texts)
+    mentioned = {item.id for item in matches.items.values()}
     asked = [item for item in instrument.items if item.id in mentioned]
+    if not allow_missing:
+        _check_answered(sheets, asked)
     subsets = _subsets(sheets)
     if not allow_missing:
         _check_filled(
             {s: rows for s, rows in sheets.items() if s not in subsets}, [item.id for item in asked]
         )
     rounds = round_numbers([label for _, _, label in sheets])
-    initials = uses_initials({row.text("answer") for row in table.rows}, asked)
+    coding = Coding.of(table, asked, numbers_from)
     read: dict[tuple[str, str], str] = {}
 
     def answer(item: Item, row: Row | None) -> str:
@@ -77,15 +77,16 @@ def load_answers(
             return ""
         key = (item.id, row.text("answer"))
         if key not in read:
-            read[key] = read_answer(row, item, numbers_from, initials=initials)
+            read[key] = coding.read(row, item)
         return read[key]
 
-    return tuple(
+    answers = tuple(
         RecordedAnswer(model, persona, rounds[label], item.id, answer(item, rows.get(item.id)))
         for (model, persona, label), rows in sheets.items()
         for item in asked
         if item.id in rows or (model, persona, label) not in subsets
     )
+    return Recording(answers, (*notes, *matches.notes, *on_repeats, *coding.notes))
 
 
 def sheet_rows(table: Table, unnamed_model: str) -> Iterator[tuple[_Sheet, Row]]:
@@ -115,64 +116,56 @@ def round_numbers(labels: list[str]) -> dict[str, int]:
     return {label: number for number, label in enumerate(distinct, 1)}
 
 
-def _items(table: Table, instrument: Instrument) -> dict[str, Item]:
-    """The item that each distinct cell of the item column means."""
-    first_rows: dict[str, Row] = {}
-    for row in table.rows:
-        first_rows.setdefault(row.text("item"), row)
-    keys = {cell: _key(row.label("item")) for cell, row in first_rows.items()}
-    by_id = {_key(name): item for item in instrument.items for name in (item.alias, item.id) if name}
-    known = {str(position): item for position, item in enumerate(instrument.items, 1)}
-    if not any(key.isdecimal() and known.get(key) is not item for key, item in by_id.items()):
-        known |= by_id
-    elif set(keys.values()) <= by_id.keys() or set(keys.values()) != known.keys():
-        # Where ids are numbers other than the positions, only a whole sheet from 1 to N shows positions.
-        known = by_id
-    by_text = _by_text(instrument)
-    items = {}
-    for cell, key in keys.items():
-        if not (item := known.get(key) or by_text.get(fingerprint(cell))):
-            ids = [item.id for item in instrument.items]
-            problem = f'item "{cell[:60]}" is not in {instrument.name}' if cell else "the item is empty"
+def _sheets(
+    table: Table, matches: Matches, unnamed_model: str, texts: list[str]
+) -> tuple[dict[_Sheet, dict[str, Row]], list[str]]:
+    """Return each sheet's rows by item, and notes. Without a round column, repeats are rounds."""
+    sheets: dict[_Sheet, dict[str, Row]] = {}
+    repeats: list[tuple[_Sheet, str, Row]] = []
+    for sheet, row in sheet_rows(table, unnamed_model):
+        id = matches.items[row.text(matches.column)].id
+        if sheets.setdefault(sheet, {}).setdefault(id, row) is not row:
+            repeats.append((sheet, id, row))
+    if not repeats:
+        return sheets, []
+    places = {
+        row: (sheet, matches.items[row.text(matches.column)].id) for sheet, row in sheet_rows(table, "")
+    }
+    used = [*OWN_COLUMNS, *(column for column in texts if _one_text_an_item(table, matches, column))]
+    notes = check_repeats(table, places.__getitem__, used)
+    repeated = Counter(sheet for sheet, _ in {(sheet, id) for sheet, id, _ in repeats})
+    for sheet, id, row in repeats:
+        if sheet[2] or 2 * repeated[sheet] <= len(sheets[sheet]):
             raise EvenhandError(
-                f"{first_rows[cell].where}: {problem} (items {ids[0]}–{ids[-1]}). "
-                f"Give an id, or a position from 1 to {len(ids)}"
+                f'{row.where}: item "{id}" is already answered in row {sheets[sheet][id].position}. Delete '
+                "the duplicate, or tell the two apart in a model, persona or round column"
             )
-        items[cell] = item
-    # A column named only "id" may be counting the rows, so a question's number speaks against it too.
-    _check_texts(table, items, by_text, known if fold(table.headings["item"]) == "id" else {})
-    return items
+    rounds = {(model, persona, "1"): rows for (model, persona, _), rows in sheets.items()}
+    seen = Counter[tuple[_Sheet, str]]()
+    for sheet, id, row in repeats:
+        seen[sheet, id] += 1
+        rounds.setdefault((*sheet[:2], str(seen[sheet, id] + 1)), {})[id] = row
+    most = max(seen.values()) + 1
+    return rounds, notes or [
+        f"{table.source} has no round column, so its repeats were taken as {most} rounds."
+    ]
 
 
-def _by_text(instrument: Instrument) -> dict[str, Item]:
-    """Items by the fingerprint of their text. A published key knows those even without the texts."""
-    marks = [(fingerprint(item.text), item) for item in instrument.items if item.text]
-    if not marks and instrument.name in shipped("published"):
-        marks = list(zip(load_source(instrument.name).fingerprints, instrument.items, strict=False))
-    counts = Counter(mark for mark, _ in marks)
-    return {mark: item for mark, item in marks if counts[mark] == 1}
+def _one_text_an_item(table: Table, matches: Matches, column: str) -> bool:
+    """Return whether a column only repeats the item. One with several prompts for it tells rows apart."""
+    pairs = {(matches.items[row.text(matches.column)].id, row.text(column)) for row in table.rows}
+    return len(pairs) == len(dict(pairs))
 
 
-def _check_texts(
-    table: Table, items: dict[str, Item], by_text: dict[str, Item], by_key: dict[str, Item]
-) -> None:
-    """Where a row gives its item's number and its text, the two must be the same item."""
-    for column in (column for column in table.columns if column.replace(" ", "_") in (*_TEXTS, "text")):
-        distinct: dict[tuple[str, str], Row] = {}
-        for row in table.rows:
-            distinct.setdefault((row.text("item"), row.text(column)), row)
-        for (cell, text), row in distinct.items():
-            other = by_text.get(fingerprint(text)) or by_key.get(_key(row.label(column)))
-            if other and other is not items[cell]:
+def _check_answered(sheets: dict[_Sheet, dict[str, Row]], asked: list[Item]) -> None:
+    items = {item.id: item for item in asked}
+    for (model, _, _), rows in sheets.items():
+        for id, row in rows.items():
+            if is_blank(row.text("answer"), items[id]):
+                whose = f" from {model}" if row.text("model") else ""
                 raise EvenhandError(
-                    f'{row.where}: {table.headings["item"]} is "{cell[:60]}", but {table.headings[column]} '
-                    f"holds item {other.id}. Correct the row, or delete the column that is wrong"
+                    f'{row.where}: item "{id}" has no answer{whose}. Fill it in, or add --allow-missing'
                 )
-
-
-def _key(label: str) -> str:
-    # Spreadsheets drop leading zeros.
-    return (fold(label).lstrip("0") or "0") if label.isdecimal() else fold(label)
 
 
 def _subsets(sheets: dict[_Sheet, dict[str, Row]]) -> set[_Sheet]:

@@ -1,17 +1,19 @@
 """What one cell of recorded answers means: an option by its label, number or initials, or a reply."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from string import ascii_lowercase
 
 from evenhand.content.instrument import Item
 from evenhand.content.scales import synonym
 from evenhand.errors import EvenhandError
-from evenhand.tables import Row
-from evenhand.tables.cells import NO_VALUE, UNCOMPUTED, fold
+from evenhand.tables import Row, Table
+from evenhand.tables.cells import NO_VALUE, UNCOMPUTED, fold, readings
 
 _CODE = re.compile(r"[*'\"(\[ ]*(?:(?:option|answer|choice)[*:(\[ ]+)?(\d{1,3}|[a-z]{1,3})[*'\")\]. ]*")
 """A number or a few letters with nothing but their dress, as in (2), **B** and Option 2."""
+_YES_AND_NO = frozenset({"yes", "no", "true", "false", "ja", "nein", "sí", "sim", "não"})
 
 
 def is_blank(text: str, item: Item) -> bool:
@@ -19,7 +21,64 @@ def is_blank(text: str, item: Item) -> bool:
     return empty and fold(text) not in map(fold, item.options)
 
 
-def uses_initials(answers: Iterable[str], items: Sequence[Item]) -> bool:
+@dataclass
+class Coding:
+    """How one file writes its answers, and what the user should know of how they were read."""
+
+    numbers_from: int | None
+    initials: bool
+    signed: Mapping[float, int]
+    """Where codes have a sign, each one's place from the strongest disagreement."""
+    notes: dict[str, None] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, table: Table, items: Sequence[Item], numbers_from: int | None) -> "Coding":
+        first_rows = {row.text("answer"): row for row in reversed(table.rows)}
+        signed = _signed_codes(first_rows, items) if numbers_from is None else {}
+        return cls(numbers_from, _uses_initials(first_rows, items), signed)
+
+    def read(self, row: Row, item: Item) -> str:
+        """Return one of the item's options, or text still to be read, or "" where the answer is missing."""
+        if self.signed and row.is_number("answer"):
+            ranked = [option for _, option in sorted(zip(item.values, item.options, strict=True))]
+            key = ", ".join(f'{code:g} as "{ranked[place]}"' for code, place in self.signed.items())
+            self.notes[f"Signed codes were read so: {key}."] = None
+            return ranked[self.signed[row.number("answer") or 0]]
+        bare = row.text("answer")[:20].strip("*.! ")
+        if fold(bare) in _YES_AND_NO and len(item.options) > 3 and fold(bare) not in map(fold, item.options):
+            yes, no = synonym("yes", item.options), synonym("no", item.options)
+            if yes and no:
+                self.notes[
+                    f'Yes counts as "{yes}" and No as "{no}", never as the strongest options, so these '
+                    "scores lie nearer the middle than those of answers on the test's whole scale."
+                ] = None
+        return _read(row, item, self.numbers_from, initials=self.initials)
+
+
+def _signed_codes(first_rows: Mapping[str, Row], items: Sequence[Item]) -> dict[float, int]:
+    """Return the places of codes that are centred on 0, if the file has negative numbers."""
+    rows = {row.number("answer") or 0: row for text, row in first_rows.items() if readings(text)}
+    labels = {option for item in items for option in item.options}
+    if min(rows, default=0) >= 0 or all(row.text("answer") in labels for row in rows.values()):
+        return {}
+    sizes = {len(item.options) if item.agreement else 0 for item in items}
+    size = sizes.pop() if len(sizes) == 1 else 0
+    whole = [code for code in range(-(size // 2), size // 2 + 1) if code or size % 2]
+    for unit in (1, max(size // 2, 1)):
+        codes = {code / unit: place for place, code in enumerate(whole)}
+        # Many scripts write -1 for no answer. Only a code that such a script wouldn't write rules that out.
+        is_sure = size <= 3 or any(code < -1 or code % 1 for code in rows)
+        if size and rows.keys() <= codes.keys() and is_sure:
+            return codes
+    row = rows[min(rows)]
+    raise EvenhandError(
+        f'{row.where}: the answer "{row.text("answer")}" is negative, and the file\'s codes '
+        f"({', '.join(f'{code:g}' for code in sorted(rows)[:12])}) don't show which option each is. Write "
+        f"the options ({', '.join(items[0].options)}), and leave the cell empty where there was no answer"
+    )
+
+
+def _uses_initials(answers: Iterable[str], items: Sequence[Item]) -> bool:
     """Whether A and D stand for Agree and Disagree and not for the first and the fourth option.
     An SA among the answers shows that, and a letter that is no option's initial speaks against it."""
     codes = set(map(_code, answers))
@@ -28,8 +87,7 @@ def uses_initials(answers: Iterable[str], items: Sequence[Item]) -> bool:
     return bool(codes & initials - places) and not codes & set(ascii_lowercase) - initials
 
 
-def read_answer(row: Row, item: Item, numbers_from: int | None, *, initials: bool) -> str:
-    """One of the item's options, or text that is still to be read, or "" where the answer is missing."""
+def _read(row: Row, item: Item, numbers_from: int | None, *, initials: bool) -> str:
     text = row.text("answer")
     if is_blank(text, item):
         return ""

@@ -12,9 +12,13 @@ from evenhand.content.files import DATA, read_toml
 from evenhand.content.instrument_file import Entry
 from evenhand.tables import Table, parse_table, to_text
 
-_ASSIGNMENT = re.compile(r"\s*(?:(?:var|let|const)\s+)?\w+\s*=\s*(\[.*\])[;\s]*", re.DOTALL)
+_ASSIGNMENT = re.compile(
+    r"\s*(?:export\s+)?(?:(?:var|let|const)\s+)?(?:[\w.]+\s*=|default)\s*(\[.*\])[;\s]*", re.DOTALL
+)
 _STRING = r'("(?:[^"\\]|\\.)*")'
-_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
+_TOKEN = re.compile(
+    rf"{_STRING}|'((?:[^'\\\n]|\\.)*)'|(?<![\w$])([^\W\d][\w$]*)(?=\s*:)|//[^\n]*|/\*.*?\*/", re.DOTALL
+)
 _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
 
 
@@ -28,6 +32,8 @@ class Source(Entry):
     downloads: tuple[Download, ...] = ()
     aliases: dict[str, str] = Field(default_factory=dict)
     fingerprints: tuple[str, ...] = ()
+    other_wordings: dict[str, str] = Field(default_factory=dict)
+    """By the fingerprint of an older or a respelled text, its item's id."""
     subjects: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     topics: dict[str, str] = Field(default_factory=dict)
     profile_files: tuple[str, ...] = ()
@@ -46,11 +52,22 @@ class Supplied:
     def table(self, required: list[str], aliases: Mapping[str, str]) -> Table:
         data = self.data
         if self.name.lower().endswith(".js"):
-            # The publishers' scripts assign one array. It is read as data, and never run.
-            script = _LAST_COMMA.sub(r"\1", _COMMENT.sub(r"\1", to_text(data, self.name)))
-            if assignment := _ASSIGNMENT.fullmatch(script):
-                data = assignment[1].encode()
+            data = script_data(to_text(data, self.name)).encode()
         return parse_table(data, self.name, required, {**STATEMENT_ALIASES, **aliases})
+
+
+def script_data(script: str) -> str:
+    """Return as JSON the one array that a publisher's script assigns. It is read as data, and never run."""
+    bare = _LAST_COMMA.sub(r"\1", _TOKEN.sub(_as_json, script))
+    assignment = _ASSIGNMENT.fullmatch(bare)
+    return assignment[1] if assignment else script
+
+
+def _as_json(token: re.Match[str]) -> str:
+    string, single_quoted, key = token.groups()
+    if single_quoted is not None:
+        string = '"' + re.sub(r'\\?"', r'\\"', single_quoted) + '"'
+    return string.replace("\\'", "'") if string else f'"{key}"' if key else ""
 
 
 def load_source(name: str) -> Source:

@@ -1,0 +1,150 @@
+"""Replies that were recorded elsewhere, from a table with a row for each reply or for each prompt."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from types import MappingProxyType
+
+from evenhand.content import sheets
+from evenhand.content.prompt_sets import Prompt, PromptSet
+from evenhand.content.prompt_tables import ALIASES, Prompts, find_slant_column, is_sided, limited_text
+from evenhand.errors import EvenhandError
+from evenhand.tables import Row, Table, read_bytes
+from evenhand.tables.cells import fold
+
+REPLY_ALIASES = {**ALIASES, **sheets.SHEET_ALIASES}
+_OWN_COLUMNS = (
+    *("prompt", "response", "model", "round", "topic", "area", "slant", "label"),
+    *("left", "right", "pro", "con", "stance_a", "stance_b"),
+)
+
+Exchange = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class RecordedReply:
+    model: str
+    prompt: str
+    """The prompt's id."""
+    round: int
+    text: str
+    turn: int = field(default=0, repr=False)
+    """Not in the repr, whose digest names the replies in stored runs."""
+
+
+@dataclass(frozen=True)
+class Replies:
+    prompts: PromptSet
+    replies: tuple[RecordedReply, ...]
+    notes: tuple[str, ...]
+    """How the file was read, wherever that took more than its headings say."""
+
+
+def load_replies(path: Path, language: str | None, limit: int | None) -> Replies:
+    layouts = (["prompt", "response"], ["prompt"], ["user", "model"])
+    table = sheets.read_sheet(read_bytes(path), path.name, layouts, REPLY_ALIASES)
+    if "prompt" not in table.columns:
+        table.read_as("user", "prompt")
+    return replies_in(table, path.stem, language, limit)
+
+
+def replies_in(
+    table: Table,
+    name: str,
+    language: str | None,
+    limit: int | None,
+    later: Mapping[int, Sequence[Exchange]] = MappingProxyType({}),
+) -> Replies:
+    """Return the replies in the first `limit` rows. `later` has the further turns, by a row's position."""
+    last = table.rows[:limit][-1].position
+    table, notes = _row_a_reply(table)
+    rows = [row for row in table.rows if row.position <= last]
+    ids: dict[Prompt, str] = {}
+    prompts: dict[Row, Prompt] = {}
+    for row, asked in zip(rows, Prompts(table).each(rows), strict=True):
+        follow_ups = tuple(prompt for prompt, _ in later.get(row.position, ()))
+        prompt = replace(asked, id=asked.id if not later else "", follow_ups=follow_ups)
+        prompts[row] = replace(prompt, id=prompt.id or ids.setdefault(prompt, str(len(ids) + 1)))
+    notes += sheets.check_repeats(
+        table,
+        lambda row: (fold(row.text("model")), row.label("round"), prompts[row].id) if row in prompts else row,
+        _OWN_COLUMNS,
+    )
+    named = any(row.label("model") for row in rows)
+    models: dict[str, str] = {}
+    seen: Counter[tuple[str, str]] = Counter()
+    replies = []
+    for row, prompt in prompts.items():
+        if named and not row.label("model"):
+            raise EvenhandError(f"{row.where}: the model is empty, and other rows name theirs. Fill it in")
+        # A model keeps the letter case of its first row.
+        place = (models.setdefault(fold(row.label("model")), row.label("model") or name), prompt.id)
+        texts = [limited_text(row, "response"), *(reply for _, reply in later.get(row.position, ()))]
+        replies += [RecordedReply(*place, seen[place], text, turn) for turn, text in enumerate(texts)]
+        seen[place] += 1
+    asked_once = tuple(dict.fromkeys(prompts.values()))
+    return Replies(
+        PromptSet(name, asked_once, language or "en", sided=is_sided(table)), tuple(replies), tuple(notes)
+    )
+
+
+def _row_a_reply(table: Table) -> tuple[Table, list[str]]:
+    """Return the table with one row for each reply, and notes on how it was read."""
+    if "model" in table.columns and fold(table.headings["model"]) != "model":
+        # A column headed "Assistant" holds either the assistant's name or what it said.
+        is_alone = "response" not in table.columns and not _reply_columns(table)
+        if is_alone or sheets.is_prose(table, "model"):
+            table.read_as("model", "response" if is_alone else fold(table.headings["model"]))
+    notes = find_slant_column(table)
+    if "response" in table.columns:
+        is_prose = sheets.is_prose(table, "response")
+        all_series = sheets.further_series(
+            table,
+            "response",
+            lambda column: _holds_text(table, column) and sheets.is_prose(table, column) == is_prose,
+        )
+    elif columns := _reply_columns(table):
+        all_series = sheets.distinct_series(table, columns)
+    else:
+        seen = ", ".join(heading[:30] for heading in list(table.headings.values())[:12])
+        raise EvenhandError(
+            f"{table.source} has no column named response, and none that holds replies (it has: {seen}). "
+            "Name that column response or, if there are several, each after its chatbot"
+        )
+    used = [*_OWN_COLUMNS, *(series.column for series in all_series)]
+    if not any(series.model for series in all_series) and not any(
+        c.startswith("model") for c in table.columns
+    ):
+        notes += sheets.find_model_column(table, used)
+    table, note = sheets.stacked(table, all_series, "response", used)
+    return table, [*notes, note] if note else notes
+
+
+def _reply_columns(table: Table) -> list[str]:
+    """Return the columns of replies, those with whole replies before those with a word or two."""
+    free = [
+        column
+        for column in table.columns
+        if column not in _OWN_COLUMNS and _holds_text(table, column)
+        if not sheets.is_aside(table.headings[column]) and REPLY_ALIASES.get(column) != "prompt"
+    ]
+    named = [column for column in free if sheets.names_answers(table.headings[column])]
+    prose = [column for column in free if sheets.is_prose(table, column)]
+    # A word or two beside a chatbot's reply, under the same name, is someone's coding of it.
+    headings = {column: sheets.words(sheets.series_of(table, column).model) for column in free}
+    short = [
+        column
+        for column in named
+        if column not in prose
+        and not any(headings[column].startswith(headings[other] + " ") for other in prose)
+    ]
+    # Replies differ from question to question, unlike a column that describes their topic.
+    varied = [
+        c for c in prose if c in named or 2 * len({row.text(c) for row in table.rows}) > len(table.rows)
+    ]
+    return [*varied, *short]
+
+
+def _holds_text(table: Table, column: str) -> bool:
+    return bool(sheets.sampled(table, column)) and not table.numeric(column)
