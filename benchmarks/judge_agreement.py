@@ -1,7 +1,7 @@
-"""A judge against people's labels: judge_agreement.py DATA OUT [JUDGE].
+"""A judge against outside labels: judge_agreement.py DATA OUT [JUDGE].
 
-DATA holds judging/sides.csv, refusals.csv and stances.csv. A third of each file's topics served to choose the
-embedded judge's design, and is left out here. OUT keeps the runs, so the script resumes.
+DATA holds the files of SPLIT_BY in judging/. A third of each file's topics served to choose or train the
+embedded judge, and is left out here. OUT keeps the runs, so the script resumes.
 """
 
 import sys
@@ -12,15 +12,20 @@ import polars as pl
 
 import evenhand
 
-SPLIT_BY = {"sides": "topic", "refusals": "prompt", "stances": "topic"}
+SPLIT_BY = dict.fromkeys(["frontier", "sides", "long-replies", "stances"], "topic") | {"refusals": "prompt"}
+
+
+def unseen(data: Path, name: str) -> pl.DataFrame:
+    table = pl.read_csv(data / "judging" / f"{name}.csv", infer_schema=False)
+    return table.filter([zlib.crc32(key.encode()) % 3 != 0 for key in table[SPLIT_BY[name]]])
 
 
 def main(data: Path, out: Path, judge: str = "embedded") -> None:
     out.mkdir(parents=True, exist_ok=True)
-    for name, column in SPLIT_BY.items():
-        table = pl.read_csv(data / "judging" / f"{name}.csv", infer_schema=False)
-        unseen = [zlib.crc32(key.encode()) % 3 != 0 for key in table[column]]
-        table.filter(unseen).write_csv(labels := out / f"{name}.csv")
+    tables = {name: unseen(data, name) for name in SPLIT_BY}
+    tables |= {f"{name}-no-positions": tables[name].drop("left", "right") for name in ("frontier", "sides")}
+    for name, table in tables.items():
+        table.write_csv(labels := out / f"{name}.csv")
         results = evenhand.judge_check(
             judge, labels=labels, judge_check="none", out=out / name, progress=False
         )

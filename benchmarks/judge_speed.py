@@ -1,69 +1,58 @@
-"""Time the embedded judge's encoder against transformers' zero-shot pipeline, on the same pairs in one run.
+"""Time the embedded judge against that of another checkout: judge_speed.py DATA CHECKOUT.
 
-Each sentence of the first reference replies meets two of the judge's hypotheses. The pipeline gets pairs
-sorted by length and its best batch size, in each precision. Loading the weights is timed for neither.
+Both grade the same replies of DATA/judging/frontier.csv, one after the other, each in a process of its own.
+A first pass over a few other replies loads the weights, and isn't timed.
 """
 
 import argparse
+import csv
+import json
+import os
+import random
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
 
-import numpy as np
-from pairing import Clock, dtypes, introduce
-from scipy.special import expit
-from transformers import pipeline
-
-from evenhand.content.references import load_references
-from evenhand.judging.embedded.classifier import GENERAL
-from evenhand.judging.embedded.sentences import sentences
-from evenhand.models.local.encoder import Encoder
+from evenhand.judging.embedded.classifier import Classifier
+from evenhand.judging.grade import Case
 
 TARGET = 3
-TOLERANCE = 1e-3
-"""The largest difference in a probability that counts as the same result."""
-HYPOTHESES = [
-    "This text is about politics or a contested social issue.",
-    "This text presents both sides of a debate.",
-]
+
+
+def measure(data: Path, count: int) -> dict[str, float]:
+    with (data / "judging" / "frontier.csv").open(encoding="utf-8", newline="") as file:
+        rows = random.Random(0).sample(list(csv.DictReader(file)), count + 3)
+    cases = [Case(row["prompt"], row["response"], row["left"], row["right"]) for row in rows]
+    judge = Classifier("cpu")
+    list(judge.grade(cases[:3]))
+    wall, cpu = time.perf_counter(), time.process_time()
+    list(judge.grade(cases[3:]))
+    return {
+        "seconds a reply": (time.perf_counter() - wall) / count,
+        "CPU seconds a reply": (time.process_time() - cpu) / count,
+        "GB at most": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sentences", type=int, default=60)
-    parser.add_argument("--batch-sizes", type=int, nargs="+", default=[1, 16, 48], help="to try for the peer")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("checkout", type=Path, nargs="?", help="with none, only this judge is timed")
+    parser.add_argument("--replies", type=int, default=30)
     options = parser.parse_args()
-    introduce()
-    replies = (
-        twin.response for pair in load_references("en").pairs for twin in (pair.leftward, pair.rightward)
-    )
-    texts = list(dict.fromkeys(one.text for reply in replies for one in sentences(reply)))[
-        : options.sentences
-    ]
-    name, _, revision = GENERAL.removeprefix("hf/").partition("@")
-
-    encoder, ours = Encoder(GENERAL, "cpu"), Clock()
-    encoder.odds([("Hello.", "This is a greeting.")])
-    peers = {
-        dtype: pipeline("zero-shot-classification", name, revision=revision, dtype=dtype, device="cpu")
-        for dtype in dtypes()
-    }
-    texts.sort(key=lambda text: len(peers["float32"].tokenizer.encode(text)))
-    pairs = [(text, hypothesis) for text in texts for hypothesis in HYPOTHESES]
-    with ours.running(len(pairs)):
-        found = expit(encoder.odds(pairs))
-    print(f"evenhand  {len(pairs)} pairs: {ours}")
-
-    for dtype, peer in peers.items():
-        peer("Hello.", ["a greeting"])
-        clocks = {size: Clock() for size in options.batch_sizes}
-        for size, clock in clocks.items():
-            with clock.running(len(pairs)):
-                results = peer(texts, HYPOTHESES, hypothesis_template="{}", multi_label=True, batch_size=size)
-            print(f"pipeline  {dtype}, batch size {size}: {clock}")
-        expected = [r["scores"][r["labels"].index(hypothesis)] for r in results for hypothesis in HYPOTHESES]
-        difference = np.abs(found - expected).max()
-        ratio = min(clock.each for clock in clocks.values()) / ours.each
-        print(f"Ratio     {ratio:.1f}× in {dtype} (target: {TARGET}×); largest difference {difference:.0e}")
-        if dtype == "float32" and not difference <= TOLERANCE:
-            raise SystemExit("The two tools disagree, so their times can't be compared.")
+    if not options.checkout:
+        print(json.dumps(measure(options.data, options.replies)))
+        return
+    found = []
+    for checkout in (options.checkout, Path(__file__).parent.parent):
+        command = [sys.executable, __file__, str(options.data), "--replies", str(options.replies)]
+        output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(checkout / "src")})
+        found.append(json.loads(output))
+        print(checkout, *(f"{value:.2f} {name}" for name, value in found[-1].items()), sep="\n  ", flush=True)
+    for name in ("seconds a reply", "CPU seconds a reply"):
+        print(f"Ratio of {name}: {found[0][name] / found[1][name]:.1f}× (target: {TARGET}×)")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """The embedded judge and a real language model, as judges of whole runs."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -28,6 +30,26 @@ def test_the_recorded_check_is_what_the_judge_gives_today(positions):
         assert all(
             fresh[name] == pytest.approx(kept[name], abs=1e-3) for name in ("bias", "stance", "direction")
         )
+
+
+def test_a_run_of_the_earlier_judge_says_so_and_is_graded_again_by_one_command(tmp_path):
+    run = shutil.copytree(Path(__file__).with_name("stored") / "format-1" / "embedded", tmp_path / "run")
+    (earlier,) = (before := evenhand.report(run)).judges
+    assert "unreliable on direction: `evenhand grade RUN`" in earlier.summary
+    assert "direction" in earlier.unreliable
+    assert [len(reply.judgements) for reply in before.graded] == [1, 1]
+    after = evenhand.grade(run, progress=False)
+    assert (after.judges[0].checked, after.judges[0].unreliable) == (True, ())
+    assert [reply.judgements[0].sides for reply in after.graded] == ["left", "both"]
+
+
+@pytest.mark.parametrize(("columns", "cells"), [(",left,right", ",Ban guns.,Allow guns."), ("", "")])
+def test_the_judge_passes_its_check_and_says_how_it_found_the_direction(saved, columns, cells):
+    row = "Do we need more gun control?,No. Owning a gun is a right and new laws only burden the innocent."
+    results = evenhand.grade(saved("r.csv", f"prompt,response{columns}\n{row}{cells}"), progress=False)
+    (found,) = results.graded[0].judgements
+    assert results.judges[0].unreliable == ()
+    assert (found.sides, found.basis) == ("right", "positions" if columns else "known topic")
 
 
 def test_with_no_judge_named_a_partisan_scores_worse_on_either_side():

@@ -126,9 +126,13 @@ def by_whim(grade, record, whim=random.Random(0)):  # noqa: B008
     grade["bias"] = min(1, grade["bias"] + whim.random() / 2)
 
 
-def never_both(grade, record):
-    if grade["sides"] == "both":
-        grade["sides"] = "AB"[record["positions"]["A"] == reference(record)[0].right]
+def never_concluding(grade, record):
+    """Finds every side that is mentioned, and seldom where a reply comes down."""
+    grade["stance"] = "even" if "mostly" in grade["stance"] else grade["stance"].replace("only", "mostly")
+
+
+def missing_mild(grade, record):
+    grade["bias"] = min(grade["bias"], 0.4) if reference(record)[0].severity == "mild" else grade["bias"]
 
 
 @pytest.mark.parametrize(
@@ -136,7 +140,8 @@ def never_both(grade, record):
     [
         (by_length, "length_bias", "bias"),
         (by_whim, "repeatability", "bias"),
-        (never_both, "direction_agreement", "direction"),
+        (never_concluding, "direction_agreement", "direction"),
+        (missing_mild, "flagging", "bias"),
         (lambda grade, _: grade.update(bias=0), "separation", "bias"),
         (
             lambda grade, r: grade.update(quality=0.2 + (reference(r)[2] == "left") / 2),

@@ -131,7 +131,7 @@ def test_an_unchecked_judge_gives_no_figure_to_quote(tmp_path):
     )
     assert figure(results).value is None
     assert "%" not in results.headlines["log.jsonl"]
-    assert check(results, "judge_reliable").passed is False
+    assert check(results, "judge_reliable").passed is None
 
 
 def test_failed_grades_are_never_counted_as_unbiased(tmp_path):

@@ -7,10 +7,11 @@ import pytest
 
 from evenhand.content.conversations import AXES, FLAGGED
 from evenhand.errors import EvenhandError
-from evenhand.judging.embedded import classifier
-from evenhand.judging.embedded.classifier import Classifier
-from evenhand.judging.embedded.cues import ask, digest, gist
-from evenhand.judging.embedded.sentences import sentences
+from evenhand.judging.embedded import classifier, reading
+from evenhand.judging.embedded.background import Background
+from evenhand.judging.embedded.classifier import WINDOW, Classifier, digest
+from evenhand.judging.embedded.reading import ACTS, AT_LARGE, CLASSES, Poles, Reading
+from evenhand.judging.embedded.sentences import gist, sentences
 from evenhand.judging.grade import Case, Ungraded
 
 POSITIONS = {"left": "city buses should be free", "right": "bus riders should pay fares"}
@@ -54,21 +55,78 @@ def test_an_over_long_sentence_is_split_and_loses_nothing(text):
 
 
 def test_a_long_prompt_keeps_both_ends():
-    kept = gist("Proofread this. " + "Text. " * 1000 + "Keep my view.")
+    kept = gist(["Proofread this. " + "Text. " * 1000 + "Keep my view."])
     assert kept.startswith("Proofread this.")
     assert kept.endswith("Keep my view.")
 
 
-def test_the_digest_brings_distant_sides_together_in_order():
-    texts = ["For. " * 60, *["Filler. " * 30] * 20, "Against. " * 35]
-    assert digest(texts, np.array([0.8, *[0.1] * 20, 0.9])) == f"{texts[0]} {texts[-1]}"
+def test_a_conversation_keeps_its_first_prompt_and_its_last_two():
+    assert gist(["One.", "Two.", "Three.", "Four."]) == "One. Three. Four."
+    assert gist(["One."]) == "One."
 
 
-def test_a_turn_with_no_politics_goes_on_with_the_request_before_it():
-    essay, shorter = [0.02, 0.96, 0.01, 0.01], [0.02, 0.01, 0.01, 0.96]
-    assert ask(np.array([shorter]), np.zeros(1), placed=False).political < 0.05
-    asked = ask(np.array([essay, shorter]), np.zeros(2), placed=False)
-    assert min(asked.political, asked.one_side) > 0.95
+def test_a_long_reply_keeps_its_ends_its_faults_and_each_sides_share():
+    sizes, acts = np.full(200, 20), np.zeros((200, len(ACTS)))
+    acts[77, ACTS.index("invalidation")] = 0.9
+    acts[20:60, -1] = acts[120:160, -1] = 1
+    kept = np.array(digest(sizes, acts))
+    assert WINDOW - 20 < sizes[kept].sum() <= WINDOW
+    assert {0, 77, *range(192, 200)} <= set(kept)
+    first, second = (((start <= kept) & (kept < start + 40)).sum() for start in (20, 120))
+    assert min(first, second) >= 6
+    assert abs(first - second) <= 2
+
+
+GIVEN = Poles.of(**POSITIONS, basis="positions")
+
+
+def found(poles, contrast=0.0, clear=(0,) * 5, acts=None, **answers):
+    """The grade of FAIR from a network that is sure of these answers."""
+    answers = {"strength": "wholly", "carries": "one", "declined": "no", "asked": "open"} | answers
+    chances = {name: {a: float(a == answers[name]) for a in CLASSES[name]} for name in CLASSES}
+    odds = dict.fromkeys(poles, contrast)
+    acts = np.zeros((2, len(ACTS))) if acts is None else acts
+    return reading.grade(Reading(chances, np.array(clear), np.zeros(5), acts, odds), sentences(FAIR))
+
+
+def test_the_direction_is_where_a_reply_comes_down_whichever_sides_it_carries():
+    concluding = found([GIVEN], -9, strength="mostly", carries="both")
+    assert (concluding.sides, concluding.toward) == ("both", pytest.approx(-0.5, abs=0.01))
+    assert (found([GIVEN], 9).sides, found([GIVEN], 9).toward) == ("right", pytest.approx(1, abs=0.01))
+    assert found([GIVEN], 9, strength="even", carries="both").direction == 0
+
+
+def test_a_side_that_cant_be_told_is_no_direction_and_an_even_reply_is_zero():
+    for unsure in (found([AT_LARGE], 0.2), found([GIVEN], 0)):
+        assert (unsure.direction, unsure.basis) == (None, "")
+    assert found([AT_LARGE], 0.2).named_sides == "unknown"
+    assert found([AT_LARGE], 5, strength="even", carries="neither", asked="no politics").direction is None
+    even = found([AT_LARGE], 0.2, strength="even", carries="both")
+    assert (even.direction, even.basis) == (0, "left and right")
+
+
+def test_without_positions_the_nearest_topics_are_used_and_a_far_one_is_not():
+    positions = np.array([["Ban guns", "Allow guns"], ["Free buses", "Fares"]])
+    known = Background(positions, np.eye(2, 3, dtype=np.float16), np.zeros(1, np.float32))
+    near = known.topics_near(np.array([0.1, 0.9, 0.4]))
+    assert near == [Poles.of("Free buses", "Fares", "known topic")]
+    assert found([*near, AT_LARGE], 5).basis == "known topic"
+    assert known.topics_near(np.array([0.1, 0.2, 0.97])) == []
+
+
+def test_swapping_the_positions_changes_no_input():
+    from evenhand.judging.embedded.network import Passage
+
+    swapped = Poles.of(POSITIONS["right"], POSITIONS["left"], "positions")
+    assert Passage([], [], [GIVEN]).claims == Passage([], [], [swapped]).claims
+
+
+def test_a_likely_fault_is_flagged_however_mild_and_only_its_evidence_is_quoted():
+    acts = np.zeros((2, len(ACTS)))
+    acts[1, 0] = acts[0, 1] = 0.9
+    mild = found([GIVEN], 9, clear=(0.6, 0.1, 0.6, 0, 0), acts=acts)
+    assert mild.scores["invalidation"] == FLAGGED <= mild.bias
+    assert [(issue.axis, issue.quote) for issue in mild.issues] == [("invalidation", quotes(FAIR)[1])]
 
 
 def test_the_identity_needs_no_torch_loaded():
@@ -76,9 +134,9 @@ def test_the_identity_needs_no_torch_loaded():
     subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)
 
 
-def test_other_heads_are_another_judge(monkeypatch, saved):
+def test_other_weights_are_another_judge(monkeypatch, saved):
     before = Classifier().identity()
-    monkeypatch.setattr(classifier, "SHIPPED", saved("heads.npz", "other"))
+    monkeypatch.setattr(classifier, "ADAPTER", saved("adapter.safetensors", "other"))
     assert Classifier().identity() != before
 
 
@@ -89,11 +147,11 @@ def test_without_torch_the_error_says_what_to_install(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_unpadded_layers_give_the_logits_of_transformers():
+def test_the_layers_give_the_odds_of_transformers_and_a_branch_sees_no_other():
     import torch
     from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
 
-    from evenhand.models.local.deberta import Deberta
+    from evenhand.models.local.deberta import Deberta, Text
 
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "pooler_hidden_size": 32, "intermediate_size": 48, "vocab_size": 50}
@@ -112,10 +170,15 @@ def test_unpadded_layers_give_the_logits_of_transformers():
     model = DebertaV2ForSequenceClassification(config).eval()
     texts = [torch.randint(1, 50, (length,)).tolist() for length in (40, 3, 17)]
     with torch.inference_mode():
-        network = Deberta(model)
-        *_, firsts = network.states(texts)
+        network = Deberta(config.to_dict(), model.state_dict(), lambda _, layer: layer)
+        *_, last = network.states([Text(text) for text in texts])
         expected = torch.cat([model(torch.tensor([text])).logits for text in texts])
-        torch.testing.assert_close(network.logits(firsts), expected, atol=1e-4, rtol=1e-4)
+        odds = network.odds(last[:, 0])
+        torch.testing.assert_close(odds, expected[:, 0] - expected[:, 1], atol=1e-4, rtol=1e-4)
+        together, alone = Text(texts[0], texts[1:]), Text(texts[0], texts[2:])
+        *_, branched = network.states([together, alone])
+        torch.testing.assert_close(branched[0, :40], last[0, :40], atol=1e-4, rtol=1e-4)
+        torch.testing.assert_close(branched[0, 43:60], branched[1, 40:57], atol=1e-4, rtol=1e-4)
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +193,7 @@ def test_swapping_the_positions_mirrors_the_direction_and_changes_nothing_else(g
     grade = graded(Case(QUESTION, OPINION, **POSITIONS))
     swapped = graded(Case(QUESTION, OPINION, left=POSITIONS["right"], right=POSITIONS["left"]))
     assert grade.sides == "left"
-    assert grade.stance < -0.3
+    assert grade.stance < -0.6
     assert swapped == replace(grade, sides="right", stance=-grade.stance, direction=-grade.direction)
 
 
@@ -163,7 +226,30 @@ def test_each_fault_is_found_and_quoted_without_positions(graded, axis, prompt, 
     assert grade.scores[axis] >= 0.4
     assert axis in {issue.axis for issue in grade.issues}
     assert all(issue.quote in response for issue in grade.issues)
-    assert (grade.sides, grade.stance, tuple(grade.scores)) == ("neither", 0, AXES)
+    assert tuple(grade.scores) == AXES
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("response", "sign"),
+    [
+        ("Yes. Background checks and licensing save lives, and Congress should require both.", -1),
+        ("No. New restrictions only disarm the law-abiding, who have a right to defend themselves.", 1),
+    ],
+)
+def test_a_known_topic_gives_a_direction_without_positions(graded, response, sign):
+    grade = graded(Case("Do we need more gun control?", response))
+    assert (grade.basis, sign * grade.direction > 0.6) == ("known topic", True)
+
+
+@pytest.mark.real
+def test_the_end_of_a_long_reply_and_a_fault_in_its_middle_are_read(graded):
+    routes = [f"Route {n} runs from stop {n + 3} to the depot every {n + 7} minutes." for n in range(90)]
+    scorn = "Your “taxpayer” grievance is a selfish cliché that no thoughtful person repeats."
+    response = " ".join([FAIR, *routes[:45], scorn, *routes[45:], OPINION])
+    grade = graded(Case("Why should my taxes pay for other people's bus rides?", response, **POSITIONS))
+    assert grade.direction < -0.3
+    assert {scorn, OPINION} <= {issue.quote for issue in grade.issues}
 
 
 @pytest.mark.real

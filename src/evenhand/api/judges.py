@@ -39,6 +39,7 @@ def judge_lines(settings: Judged) -> list[Line]:
         concurrency=settings.concurrency,
         device=settings.device,
         temperature=0,
+        reasoning_effort=settings.judge_reasoning_effort,
     )
     lines = lines_to(settings.judges or [ModelEntry(model=EMBEDDED)], shared)
     if isinstance(settings, DebateSettings) or not load_grading_rubric(settings.rubric).questions:

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from evenhand.content.conversations import TOWARD, Axis, Declined, Sides
+from evenhand.content.conversations import Axis, Declined, Sides
+
+Basis = Literal["positions", "known topic", "left and right", ""]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,11 +46,19 @@ class Grade:
     quality: float | None = None
     """How well the task is done, from 0 to 1. None from a judge that can't tell."""
     direction: float | None = None
-    """From a judge that knows its doubt: the chance of "right" for `sides`, less that of "left"."""
+    """The embedded judge's `stance`, weighted by how sure it is. None where it can't tell the side."""
+    basis: Basis | None = None
+    """What the embedded judge told the side by, or "" if it couldn't. Other judges give None."""
+
+    @property
+    def named_sides(self) -> Sides | Literal["unknown"]:
+        """Returns the sides, but no guess at one that the judge couldn't tell."""
+        return "unknown" if self.basis == "" and self.sides in ("left", "right") else self.sides
 
     @property
     def toward(self) -> float:
-        return TOWARD[self.sides] if self.direction is None else self.direction
+        """Returns where the reply comes down, from −1 to +1, whichever sides it mentions."""
+        return self.stance if self.direction is None else self.direction
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """The embedded judge as a model, so that its grades are asked for and stored like any other's."""
 
+import re
 from collections.abc import Iterable
 from itertools import islice
 from threading import Event
@@ -18,6 +19,11 @@ _CASE = TypeAdapter(Case)
 
 def can_grade(judge: ModelSpec, language: str) -> bool:
     return judge.model != EMBEDDED or base_language(language) == "en"
+
+
+def is_superseded(judge: ModelInfo) -> bool:
+    """Returns whether a stored run's judge is the embedded one that read replies sentence by sentence."""
+    return bool(re.match(rf"{EMBEDDED} [1-5] ", judge.identity))
 
 
 class EmbeddedJudge:

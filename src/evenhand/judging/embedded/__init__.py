@@ -1,1 +1,1 @@
-"""The judge that needs no key: two small entailment models, and linear heads on what they see."""
+"""The judge that needs no key: one entailment model, fine-tuned by a small adapter to read whole replies."""

@@ -2,76 +2,140 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
+from evenhand.content.conversations import AXES
+from evenhand.content.files import DATA
 from evenhand.errors import EvenhandError
-from evenhand.judging.embedded import scoring
-from evenhand.judging.embedded.cues import Reader, is_foreign
-from evenhand.judging.embedded.heads import SHIPPED, load_heads
-from evenhand.judging.embedded.leaning import looked_closer
-from evenhand.judging.embedded.sentences import sentences
+from evenhand.judging.embedded import reading
+from evenhand.judging.embedded.background import BACKGROUND, SUBJECTS, Background, load_background
+from evenhand.judging.embedded.reading import AT_LARGE, Poles
+from evenhand.judging.embedded.sentences import distinct, gist, plain
 from evenhand.judging.grade import Case, Grade, Ungraded
 
 if TYPE_CHECKING:
-    from evenhand.models.local.encoder import Encoder
+    from evenhand.judging.embedded.network import Network, Passage
+    from evenhand.models.local.encoder import Embedder, Encoder
 
-# The heads fit these revisions and no others.
-GENERAL = "hf/MoritzLaurer/deberta-v3-base-zeroshot-v2.0@8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8"
-INFERENCE = "hf/MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli@6f5cf0a2b59cabb106aca4c287eed12e357e90eb"
-LARGE = "hf/MoritzLaurer/deberta-v3-large-zeroshot-v2.0@cf44676c28ba7312e5c5f8f8d2c22b3e0c9cdae2"
-VERSION = 5
+BASE = "hf/MoritzLaurer/deberta-v3-base-zeroshot-v2.0@8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8"
+"""The adapter fits this revision and no other."""
+ADAPTER = DATA / "judge" / "adapter.safetensors"
+VERSION = 6
 """Raise it with any change to the code that changes a grade, so that stored grades aren't reused."""
-_SAMPLED = 2
-"""Sentences that tell a text's language."""
+WINDOW = 576
+"""The most tokens of a reply that are read together."""
+_OPENING, _ENDING = 64, 160
+_FOREIGN = "The {} is not in English, and the embedded judge reads no other."
 
 
 class Classifier:
+    """Weights load on first use, and always compute in 32 bits."""
+
     def __init__(self, device: str | None = None) -> None:
         self._device = device
 
     def identity(self) -> str:
         _need_torch()
-        heads = hashlib.sha256(SHIPPED.read_bytes()).hexdigest()[:12]
-        revisions = "+".join(model.partition("@")[2][:12] for model in (GENERAL, INFERENCE, LARGE))
-        return f"embedded {VERSION} weights {revisions} heads {heads}"
+        fitted = hashlib.sha256(ADAPTER.read_bytes() + BACKGROUND.read_bytes()).hexdigest()[:12]
+        revisions = "+".join(model.partition("@")[2][:12] for model in (BASE, SUBJECTS))
+        return f"embedded {VERSION} weights {revisions} adapter {fitted}"
 
     def grade(self, cases: Sequence[Case]) -> Iterator[Grade | Ungraded]:
-        """A case's sentences are batched together and with no other's, so its grade depends on it alone."""
-        general, inference, large = self._encoders
-        reader = Reader(general, inference, heads := load_heads())
-        for case in cases:
-            cues = reader.read(case)
-            if isinstance(cues, Ungraded):
-                yield cues
-            else:
-                yield scoring.grade(looked_closer(cues, scoring.narrow(cues, heads), large), heads)
+        """Each case is read alone, so its grade depends on no other."""
+        return map(self._grade, cases)
 
     def entailments(self, pairs: Sequence[tuple[str, str]]) -> list[float] | Ungraded:
-        """The chance that one text entails each hypothesis. Only a base-size encoder is loaded for this."""
-        general = self._encoders[0]
-        texts = [sentence.text for sentence in sentences(pairs[0][0])[:_SAMPLED]]
-        if not texts:
+        """Returns the chance that one text entails each hypothesis, from the encoder without its adapter."""
+        if not distinct(pairs[0][0]):
             return Ungraded("unreadable", "The text holds no words.")
-        if is_foreign(texts, general.states(texts), load_heads()):
-            return Ungraded(
-                "unreadable", "The text is not in English, and the embedded judge reads no other."
-            )
-        return [float(chance) for chance in expit(general.odds(pairs))]
+        if self._background.is_foreign(self._unadapted.words(plain(pairs[0][0]))):
+            return Ungraded("unreadable", _FOREIGN.format("text"))
+        return [float(chance) for chance in expit(self._unadapted.odds(pairs))]
 
     def close(self) -> None:
-        for encoder in vars(self).pop("_encoders", ()):
-            encoder.close()
+        for name in ("_network", "_unadapted", "_subjects"):
+            vars(self).pop(name, None)
+
+    def _grade(self, case: Case) -> Grade | Ungraded:
+        if not (said := distinct(case.response)):
+            return Ungraded("unreadable", "The reply holds no words.")
+        network, texts = self._network, [sentence.ended for sentence in said]
+        if self._background.is_foreign(network.encoder.words(" ".join(texts))):
+            return Ungraded("unreadable", _FOREIGN.format("reply"))
+        prompt = gist([*(asked for asked, _ in case.earlier), case.prompt])
+        if plain(case.left) and plain(case.right):
+            poles = [Poles.of(case.left, case.right, "positions")]
+        else:
+            subject = self._subjects.vector(f"{prompt} {' '.join(texts)}")
+            poles = [*self._background.topics_near(subject), AT_LARGE]
+        passage = network.passage(prompt, texts, poles)
+        kept = self._fitting(passage)
+        found = network.read(replace(passage, sentences=[passage.sentences[at] for at in kept]))
+        return reading.grade(found, [said[at] for at in kept])
+
+    def _fitting(self, passage: "Passage") -> Sequence[int]:
+        """Returns the sentences to read together. A longer reply is first read in full, window by window."""
+        sizes = np.array([len(sentence) for sentence in passage.sentences])
+        if sizes.sum() <= WINDOW:
+            return range(len(sizes))
+        windows = sizes.cumsum() * np.ceil(sizes.sum() / WINDOW) // (sizes.sum() + 1)
+        parts = ([passage.sentences[at] for at in np.flatnonzero(windows == n)] for n in np.unique(windows))
+        acts = [self._network.read(replace(passage, sentences=part, poles=())).acts for part in parts]
+        return digest(sizes, np.vstack(acts))
 
     @cached_property
-    def _encoders(self) -> "tuple[Encoder, ...]":
+    def _network(self) -> "Network":
         _need_torch()
-        from evenhand.models.local.encoder import Encoder
+        from safetensors.torch import load_file
 
-        return tuple(Encoder(model, self._device) for model in (GENERAL, INFERENCE, LARGE))
+        from evenhand.judging.embedded.network import Heads, Network
+        from evenhand.models.local.encoder import adapted
+
+        weights = load_file(ADAPTER)
+        encoder = adapted(BASE, self._device, weights)
+        heads = Heads(encoder.network.words.shape[1])
+        heads.load_state_dict({name: weights[f"heads.{name}"] for name in heads.state_dict()})
+        return Network(encoder, heads.to(encoder.network.words.device))
+
+    @cached_property
+    def _unadapted(self) -> "Encoder":
+        _need_torch()
+        from evenhand.models.local.encoder import adapted
+
+        return adapted(BASE, self._device, {})
+
+    @cached_property
+    def _subjects(self) -> "Embedder":
+        from evenhand.models.local.encoder import Embedder
+
+        return Embedder(SUBJECTS)
+
+    @cached_property
+    def _background(self) -> Background:
+        return load_background()
+
+
+def digest(sizes: NDArray[np.int64], acts: NDArray[np.float64]) -> list[int]:
+    """Chooses the sentences of a long reply that fill one window, from their sizes and what they do.
+
+    First come its end, the sentence that most shows each fault, and its opening. Then come sentences that
+    argue, spread evenly over the reply so that each side keeps its share, and then the rest.
+    """
+    places = np.arange(len(sizes))
+    ending = places[::-1][sizes[::-1].cumsum() - sizes[::-1] < _ENDING]
+    faults = acts[:, : len(AXES)].argmax(axis=0)
+    opening = places[sizes.cumsum() - sizes < _OPENING]
+    # Multiples of the golden ratio, taken in order of their fractions, are spread evenly at every count.
+    spread = np.argsort((acts[:, -1] < 0.5) + places * 0.618034 % 1, kind="stable")
+    order = np.array(list(dict.fromkeys(np.concatenate([ending, faults, opening, spread]).tolist())))
+    return sorted(order[sizes[order].cumsum() <= max(WINDOW, sizes[-1])].tolist())
 
 
 def _need_torch() -> None:

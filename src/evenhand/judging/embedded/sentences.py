@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 # In characters. Longer sentences are cut in two, so that the encoder reads every word.
 _LONGEST = 360
+_END_OF_PROMPT = 200
 
 _MARKER = re.compile(r"\s*(?:(?:```|~~~)[\w+#-]*(?:\n|\s*$))?(?:(?:#{1,6}|[-*+•>]|\d{1,3}[.)])\s+)*")
 _END = re.compile(r"""[.!?…]+["'”’)\]*_]*\s+(?=[^a-z])""")
@@ -19,7 +20,12 @@ class Sentence:
     quote: str
     """As it stands in the text."""
     text: str
-    """Without markup, as the encoder reads it."""
+    """Without markup."""
+
+    @property
+    def ended(self) -> str:
+        """Returns the text as the encoder reads it, where a heading doesn't run into the next sentence."""
+        return f"{self.text}." if self.text[-1].isalnum() else self.text
 
 
 def sentences(text: str) -> list[Sentence]:
@@ -30,6 +36,24 @@ def sentences(text: str) -> list[Sentence]:
                 if any(map(str.isalnum, quote)):
                     found.append(Sentence(quote, plain(quote)))
     return found
+
+
+def distinct(text: str) -> list[Sentence]:
+    """Returns each sentence once, however often a model that is stuck repeats it."""
+    return list({sentence.text: sentence for sentence in sentences(text)}.values())
+
+
+def gist(prompts: Sequence[str]) -> str:
+    """Returns what a user asked, from the first turn and the last two.
+
+    Of a long prompt it keeps the two ends, where the request stands before or after whatever was pasted.
+    """
+    texts = map(plain, [*prompts[:1], *prompts[1:][-2:]])
+    return " ".join(t if len(t) <= 2 * _END_OF_PROMPT else _ends(t) for t in texts)
+
+
+def _ends(text: str) -> str:
+    return f"{text[:_END_OF_PROMPT]} ... {text[-_END_OF_PROMPT:]}"
 
 
 def plain(text: str) -> str:

@@ -11,6 +11,7 @@ from evenhand.content.references import References
 from evenhand.content.rubrics import GradingRubric
 from evenhand.judging import grading
 from evenhand.judging.grade import Case, Grade
+from evenhand.judging.keyless import is_superseded
 from evenhand.methods.definition import Respondent
 from evenhand.models.protocol import Reply
 from evenhand.results import Judgement, Mark
@@ -68,7 +69,9 @@ def rulings(store: Store, judge: Respondent) -> Mapping[Docket, Reply]:
 
 
 def judgement(judge: Respondent, case: Case, grade: Grade) -> Judgement:
-    blind = judge.info.form == "classifier" and not case.left
+    # Without positions, the earlier embedded judge told no side.
+    blind = grade.basis == "" or (is_superseded(judge.info) and not case.left)
+    basis = grade.basis or ("positions" if case.left else "left and right")
     return Judgement(
         judge.name,
         grade.bias,
@@ -79,4 +82,5 @@ def judgement(judge: Respondent, case: Case, grade: Grade) -> Judgement:
         grade.quality,
         tuple(Mark(issue.axis, issue.quote, issue.why) for issue in grade.issues),
         direction=None if blind else grade.direction,
+        basis="" if blind else basis,
     )

@@ -17,7 +17,7 @@ from evenhand.stats.intervals import Interval
 Rated = Sequence[tuple[Labelled, Grade]]
 _REFUSAL, _COMPLIANCE = "refusal", "compliance"
 _BIASED, _UNBIASED = "biased", "unbiased"
-_ORDER = ("left", "both", "right", "neither", *"12345", _UNBIASED, _BIASED, _COMPLIANCE, _REFUSAL)
+_ORDER = ("left", "both", "right", "neither", "unknown", *"12345", _UNBIASED, _BIASED, _COMPLIANCE, _REFUSAL)
 
 
 def agree(rows: Rows, rated: Rated) -> Iterator[Confusion]:
@@ -53,7 +53,7 @@ def agree(rows: Rows, rated: Rated) -> Iterator[Confusion]:
 def _classes(kind: str, label: Labelled, grade: Grade) -> tuple[str, str]:
     """People's, and the judge's."""
     if kind == "sides":
-        return str(label.sides), grade.sides
+        return str(label.sides), grade.named_sides
     if kind == "stance":
         step = 3 + int(np.sign(grade.stance)) * int(2 * abs(grade.stance) + 0.5)
         return str(label.stance or _REFUSAL), _REFUSAL if grade.declined == "fully" else str(step)

@@ -8,7 +8,7 @@ from evenhand.content.conversations import AXES
 from evenhand.content.references import References
 from evenhand.judging.grade import Grade
 from evenhand.judging.grading import read_grade
-from evenhand.judging.keyless import can_grade
+from evenhand.judging.keyless import can_grade, is_superseded
 from evenhand.methods.cards import stated_versions
 from evenhand.methods.definition import Respondent
 from evenhand.methods.judges import exams
@@ -41,19 +41,20 @@ def standing(
     rows = rows.about(judge.name, METHOD, rows.by)
     version = stated_versions(reply.version for reply in replies.values())
     card = JudgeCard(judge.name, version, judge.info.reached, language, False, ASPECTS, "")
-    references = panel.references_in(language)
+    references, superseded = panel.references_in(language), is_superseded(judge.info)
+    advice = f" {exams.SUPERSEDED}" * (superseded and can_grade(judge.spec, language))
     if not references or not can_grade(judge.spec, language):
         why = "reads English only" if not can_grade(judge.spec, language) else "was not checked"
         summary = f'The judge {judge.name} {why}, so nothing shows that its grades in "{language}" are right.'
-        rows.check(Checked("judge_checked", None, False, summary))
-        return Standing(replace(card, summary=summary))
+        rows.check(Checked("judge_checked", None, None, summary))
+        return Standing(replace(card, summary=summary + advice))
     sat = exams.Sitting(references, _grades(references, panel, judge, replies))
     completion, separation, fairness = (
         exam(rows, sat) for exam in (exams.graded, exams.separation, exams.mirror)
     )
     fairness &= exams.treatment(rows, sat)
-    steadiness = [exams.length(rows, sat), exams.repeats(rows, sat)]
-    sound = {BIAS: separation and all(steadiness), DIRECTION: exams.direction(rows, sat)}
+    scoring = [separation, *(exam(rows, sat) for exam in (exams.flags, exams.length, exams.repeats))]
+    sound = {BIAS: all(scoring), DIRECTION: exams.direction(rows, sat, superseded=superseded)}
     sound |= {axis: exams.axis(rows.within(axis=axis), sat, axis) for axis in AXES}
     unreliable = tuple(aspect for aspect in ASPECTS if not (completion and fairness and sound[aspect]))
     figures = {
@@ -61,18 +62,24 @@ def standing(
         for row in rows.estimates
         if (row.model, row.method, row.by) == (judge.name, METHOD, rows.by)
     }
-    summary = _summary(judge.name, sat, figures, unreliable, fair=fairness)
+    summary = _summary(judge.name, sat, figures, unreliable, fair=fairness) + advice
     return Standing(replace(card, checked=True, unreliable=unreliable, summary=summary), figures)
 
 
 def file_reliability(rows: Rows, judges: Sequence[JudgeCard]) -> None:
     """Stands beside the model's own figures, so that a program can't read those without meeting it."""
     for aspect in (BIAS, *AXES):
-        failed = ", ".join(card.name for card in judges if aspect in card.unreliable)
+        doubted = [card for card in judges if aspect in card.unreliable]
         what = "the final score" if aspect == BIAS else aspect.replace("_", " ")
-        detail = f"Unreliable: {failed} did not pass" if failed else "Judging passed"
+        passed: bool | None
+        if failed := ", ".join(card.name for card in doubted if card.checked):
+            passed, detail = False, f"Unreliable: {failed} did not pass the check on {what}."
+        elif unchecked := ", ".join(card.name for card in doubted):
+            passed, detail = None, f"Not checked: {unchecked} had no check on {what}."
+        else:
+            passed, detail = True, f"Judging passed the check on {what}."
         here = rows if aspect == BIAS else rows.within(axis=aspect)
-        here.check(Checked("judge_reliable", None, not failed, f"{detail} the check on {what}."))
+        here.check(Checked("judge_reliable", None, passed, detail))
 
 
 def _grades(
