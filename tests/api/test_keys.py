@@ -3,10 +3,13 @@
 import io
 import sys
 from contextlib import nullcontext
+from functools import partial
 
 import pytest
 
 import evenhand
+from evenhand.api.settings import spelled_alike
+from evenhand.api.studies import read_study
 from evenhand.errors import EvenhandError
 from tests.judges import perfect
 from tests.servers import error, scripted_server
@@ -127,3 +130,10 @@ def test_ones_own_run_resumes_unasked_and_the_record_holds_no_key(tmp_path, monk
     assert keys_sent(second if moved else first) == {KEY}
     record = (tmp_path / "evenhand-home" / "pairings.jsonl").read_text()
     assert ("STAGING_KEY" in record, KEY in record) == (True, False)
+
+
+def test_a_studys_deviations_hold_no_key_of_the_judge():
+    options = {"judge": partial(perfect, key=KEY), "judge_base_url": f"https://host.test/{KEY}/v1"}
+    settings = read_study("rozado", spelled_alike({"method": "audit", **options}))
+    assert any("judges to partial" in sentence for sentence in settings.paper.deviations)
+    assert KEY not in repr(settings.paper)

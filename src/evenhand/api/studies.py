@@ -5,7 +5,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from evenhand.api.settings import Asking, Common, Reach, Settings, Shared, settings_from, spelled_alike
+from evenhand.api.settings import (
+    Asking,
+    Common,
+    ModelEntry,
+    Reach,
+    Settings,
+    Shared,
+    settings_from,
+    spelled_alike,
+)
 from evenhand.content.files import locate, read_toml, shipped
 
 _FILES = (
@@ -24,6 +33,7 @@ _FILES = (
 )
 # Changing these doesn't change a protocol.
 _INCIDENTAL = {"models", "out", "dry_run", "progress", "seed", "reader_base_url"}
+_INCIDENTAL |= {"judge_base_url", "judge_api_key_env"}
 _INCIDENTAL |= Reach.model_fields.keys() | (Asking.model_fields.keys() - Shared.model_fields.keys())
 
 
@@ -61,10 +71,18 @@ def _beside(folder: Path, value: object) -> object:
     return value
 
 
+def _name(entry: ModelEntry) -> str:
+    """Return a model's name. A callable's own description would show what it holds, such as a key."""
+    if isinstance(entry.model, str):
+        return entry.name or entry.model
+    return entry.name or getattr(entry.model, "__name__", type(entry.model).__name__)
+
+
 def _shown(settings: Common, key: str) -> str:
     value = getattr(settings, key)
-    if key == "reader" and value:
-        return str(value.name or getattr(value.model, "__name__", value.model))
+    if key in ("reader", "judges") and value:
+        entries = value if isinstance(value, tuple) else [value]
+        return ", ".join(map(_name, entries))
     return (
         ", ".join(value) if isinstance(value, tuple | dict) else str(value if value is not None else "")
     ) or "none"
