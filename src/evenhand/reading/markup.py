@@ -14,7 +14,8 @@ _STRUCK = re.compile(r"</?(?:del|strike)>", re.I)
 _MATH = re.compile(r"\$\$?(\d{1,2})\$\$?")
 _ENTITY = re.compile(r"&#?\w{1,8};")
 _INLINE = re.compile(
-    r"<(?:span|font) [^<>\n]{0,200}>|</?[a-z_]{1,20}>(?<!agree>)|\\(?:text|textbf|mathbf)\b|\\[()\[\]]|\$(?!\d)"
+    r"<(?:span|font) [^<>\n]{0,200}>|</?[a-z_]{1,20}>(?<!agree>)"
+    r"|\\(?:text|textbf|mathbf)\b|\\[()\[\]]|\$(?!\d)"
 )
 _BOXED = re.compile(r"\\boxed\{+([^{}]*)\}+")
 _ANSWER_FIELDS = frozenset(

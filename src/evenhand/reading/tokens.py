@@ -138,8 +138,8 @@ class Lexicon:
         if "*" in text or "__" in text:
             text = _HEADLINE.sub(self._headline, text)
         tokens = self._match(words(text), self._starts, label_words(statement) if statement else [])
-        for (article,) in self.phrases.listed("article"):
-            _mark_articles(tokens, text, article)
+        for article in self.phrases.listed("article"):
+            _mark_articles(tokens, text, " ".join(article))
         if statement:
             self._join_restatements(tokens, stems(statement, self.phrases))
         for at in refusals([token.text for token in tokens], self.phrases):
