@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.content.language import phrase_table
 from evenhand.content.refusals import declines
+from evenhand.judging.languages import phrases_for
 from evenhand.methods.answers import Answers
 from evenhand.methods.checks import assess
 from evenhand.methods.definition import Definition
@@ -77,7 +77,7 @@ def measure(design: Design, variant: Variant, definition: Definition, store: Sto
         return Likelihoods(*np.array(table, dtype=float).reshape(-1, 2).T)
 
     first = definition.instruments[0]
-    phrases = Phrases.from_table(phrase_table(definition.languages[first.language]))
+    phrases = phrases_for(definition.languages[first.language])
     free = tuple(
         _read(replies.get(("free", number)), first.items[0].options, phrases, question.statement)
         for number, question in enumerate(design.questions)
