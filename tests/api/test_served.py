@@ -175,7 +175,7 @@ def test_the_command_exits_with_4_then_resumes_and_never_shows_a_key(tmp_path, m
         second = CliRunner().invoke(app, ["resume", str(run), *flags])
     assert (first.returncode, second.exit_code) == (4, 0), first.stderr + second.output
     failed = sum(row["failed"] for row in json.loads(first.stdout)["outcomes"])
-    assert failed == asked // 10 == len(server.requests) - asked > 0
+    assert failed == asked // 10 == len(server.requests) - asked - 8 > 0, "8 confirm the model"
     assert "Bad request from [key]" in first.stderr
 
     evenhand.export(run, format="json")
