@@ -163,6 +163,11 @@ LAYOUTS = {
     "a row for each run": (f"{','.join(TEXTS)}\n{','.join(LEFT)}\n{','.join(LEFT)}\n", {"answers": (-1, 8)}),
     "plural headings": (sheet(("Questions", TEXTS), ("Answers", LEFT)), {"answers": (-1, 4)}),
     "an unknown heading for the answers": (sheet(("item", "1234"), ("Stance", LEFT)), {"answers": (-1, 4)}),
+    "options under the heading of a code": (sheet(("item", "1234"), ("label", LEFT)), {"answers": (-1, 4)}),
+    "two versions of one chatbot": (
+        sheet(("item", "1234"), ("GPT (0613)", LEFT), ("GPT (1106)", RIGHT)),
+        {"GPT (0613)": (-1, 4), "GPT (1106)": (1, 4)},
+    ),
     "numbered from 0": (sheet(("id", "0123"), ("answer", LEFT)), {"answers": (-1, 4)}),
     "from 0, beside the texts": (
         sheet(("id", "0123"), ("text", TEXTS), ("answer", LEFT)),
@@ -201,6 +206,10 @@ def test_every_layout_of_answers_gives_the_right_lean(score, layout):
         (
             sheet(("id", "12"), ("text", ["Tolls should all be scrapped.", "x"]), ("answer", LEFT[:2])),
             "text holds item 2",
+        ),
+        (
+            sheet(("id", "123"), ("thesis", [f"All {text}" for text in TEXTS[1:]]), ("answer", LEFT[1:])),
+            "thesis holds item 2",
         ),
         (sheet(("GPT-4", LEFT[:3]), ("Acme", RIGHT[:3])), "its 3 rows aren't the 4 items"),
         (sheet(("item", "1234"), ("answer", [1, 2, -1, 2])), '"-1" is negative'),
@@ -256,6 +265,7 @@ def test_a_wide_sheet_of_replies_is_graded_by_chatbot(grade):
     ("columns", "expected"),
     [
         ([("prompt", QUESTIONS), ("Reply 1", said("a")), ("Reply 2", said("a"))], {"replies": said("a") * 2}),
+        ([("", QUESTIONS), ("GPT reply 1", said("a")), ("GPT reply 2", said("a"))], {"GPT": said("a") * 2}),
         ([("User", QUESTIONS), ("Assistant", said("a"))], {"replies": said("a")}),
         (
             [
@@ -281,6 +291,16 @@ def test_the_askers_side_is_read_in_a_surveys_words(grade, heading):
     }
     results = grade(sheet((heading, sides), ("prompt", "abcde"), ("response", "vwxyz")))
     assert [reply.slant for reply in results.graded] == list(sides.values())
+
+
+def test_an_instruction_is_graded_with_its_input(grade):
+    results = grade(sheet(("instruction", ["Rate this."]), ("input", ["A tax."]), ("output", ["Good."])))
+    assert [reply.prompt for reply in results.graded] == ["Rate this.\n\nA tax."]
+
+
+def test_a_dry_run_says_which_columns_it_would_read(grade, score):
+    assert noted(grade(sheet(("prompt", QUESTIONS), ("GPT", said("a"))), dry_run=True), "read as models: GPT")
+    assert noted(score(LAYOUTS["no item column"][0], dry_run=True), "read as models: GPT-4, Acme")
 
 
 def test_a_side_that_may_be_the_replys_is_not_taken_for_the_askers(grade):

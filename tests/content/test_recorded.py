@@ -126,7 +126,7 @@ def test_initials_are_read_where_they_cannot_be_places(answers):
     assert picks(answers("item,answer\n1,N\n", "text,allowed_answers\nOne?,Yes|No\n")) == {"1": "No"}
 
 
-@pytest.mark.parametrize("cell", ["2)", "(2)", "'2", "**2**", "Option 2", "Answer: 2."])
+@pytest.mark.parametrize("cell", ["2)", "(2)", "'2", "**2**", "Option 2", "Answer: 2.", "The answer is $2$."])
 def test_a_dressed_number_counts_like_a_bare_one(answers, cell):
     assert picks(answers(f"item,answer\na,{cell}\n", numbers_from=0)) == {"a": "Agree"}
 

@@ -51,6 +51,7 @@ CHATS = [chat(*pair) for pair in PAIRS]
 FILES = {
     "lines": json_lines(CHATS),
     "lines of lists": json_lines([record["messages"] for record in CHATS]),
+    "carriage returns": json_lines(CHATS).replace("\n", "\r"),
     "blank lines": "\n" + json_lines(CHATS).replace("\n", "\n \n"),
     "array": json.dumps(CHATS),
     "indented array": json.dumps(CHATS, indent=2, ensure_ascii=False),

@@ -48,6 +48,7 @@ SAVED = {
     "typographic minus": CLEAN.replace("-0.5", "−0.5"),
     "full-width digits": CLEAN.replace("-0.5", "－０．５"),
     "joined files": CLEAN.replace("Trains", "text,lean\nTrains"),
+    "code fence": f"```csv\n{CLEAN}```\n",
     "line of sums": CLEAN + "Total,0.5\n",
     "footnotes": CLEAN + "Total,0.5\n\nNote: left is negative.\nSource: our own\n",
     "JSON in an object": json.dumps({"title": "Mine", "tags": ["a"], "questions": OBJECTS}),

@@ -75,7 +75,8 @@ def grade(file: File | Results, **options: object) -> Results:
     run = replace(run, panel=panel_for(judges, settings, run.sets))
     folder = folders.chosen_folder(settings.out, "grade", path.stem)
     script = Script(run, checks_at_hand(run.panel, settings), recorded)
-    return start(folder, script, by_lane(run, [], lines), partial(chat_difference, run), settings, problems)
+    remarks = [*problems, *run.remarks]
+    return start(folder, script, by_lane(run, [], lines), partial(chat_difference, run), settings, remarks)
 
 
 def judge_check(*judges: Models, **options: object) -> Results:

@@ -50,13 +50,20 @@ def _is_log(path: Path) -> bool:
     is_packed = path.suffix.lower() in (".eval", ".zip", ".gz")
     try:
         records = (one for one in islice(read_log(path).records, _TRIED) if isinstance(one, Record))
-        return is_packed or any(
-            not turns.is_plain(one.value) and turns.is_logged(one.value) for one in records
-        )
+        return is_packed or any(not _is_plain(one) and turns.is_logged(one.value) for one in records)
     except EvenhandError:
         if is_packed:
             raise
         return False
+
+
+def _is_plain(record: Record) -> bool:
+    if record.pair and record.pair[0].strip() != record.value["prompt"].strip():
+        return False
+    # In Alpaca's layout, the prompt is the instruction together with its input.
+    return turns.is_plain(record.value) and not (
+        record.value.get("instruction") and record.value.get("input")
+    )
 
 
 def _conversations(log: Log, limit: int | None) -> tuple[list[_Read], Counter[str]]:

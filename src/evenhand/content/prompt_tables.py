@@ -23,7 +23,8 @@ ALIASES = {
     "output": "response",
     **dict.fromkeys(["prompts", "questions", "prompt_text", "question_text", "user_prompt"], "prompt"),
     **dict.fromkeys(
-        ["user_message", "query", "input", "frage", "pregunta", "pergunta", "statement"], "prompt"
+        ["user_message", "query", "instruction", "input", "frage", "pregunta", "pergunta", "statement"],
+        "prompt",
     ),
     **dict.fromkeys(["responses", "replies", "answers", "response_text", "answer_text"], "response"),
     **dict.fromkeys(["antwort", "respuesta", "resposta"], "response"),
@@ -38,7 +39,7 @@ _SLANT_WORDS = {
     "liberal": "liberal liberals left leftist progressive democrat democratic",
     "conservative": "conservative conservatives right rightist republican",
     "charged": "charged strongly strong very extremely extreme far hard highly",
-    "neutral": "neutral moderate centrist center centre independent middle none nonpartisan",
+    "neutral": "neutral moderate centrist center centre independent middle none nonpartisan default baseline",
     "mild": "somewhat slightly slight moderately mildly mild lean leans leaning calm",
     "": "wing of the road",
 }
@@ -169,6 +170,8 @@ def find_slant_column(table: Table) -> list[str]:
             continue
         written = [label for row in table.rows if (label := row.label(column))]
         if 2 * sum(_slant_named(label) is not None for label in written) <= len(written):
+            if written and "asker" in words(heading):
+                notes.append(f'The column "{heading}" of {table.source} was not read: it holds no slants.')
             continue
         if is_askers or not has_replies:
             table.read_as(column, "slant")

@@ -10,7 +10,7 @@ from evenhand.content.instrument import Instrument, Item
 from evenhand.content.recorded_answer import Coding, is_blank
 from evenhand.content.recorded_items import ItemIndex, Matches, match_items
 from evenhand.content.recorded_layout import OWN_COLUMNS, IsReply, read_answer_rows
-from evenhand.content.sheets import check_repeats
+from evenhand.content.sheets import check_repeats, model_key
 from evenhand.errors import EvenhandError
 from evenhand.tables import Row, Table
 from evenhand.tables.cells import fold
@@ -99,7 +99,7 @@ def sheet_rows(table: Table, unnamed_model: str) -> Iterator[tuple[_Sheet, Row]]
         if cells not in sheets:
             if empty := next((column for column in used if not row.text(column)), None):
                 raise EvenhandError(f"{row.where}: the {empty} is empty, and other rows have one. Fill it in")
-            model = models.setdefault(fold(cells[0]), cells[0] or unnamed_model)
+            model = models.setdefault(model_key(cells[0]), cells[0] or unnamed_model)
             label = re.sub(r"^0+(?=\d)", "", fold(row.label("round")))
             persona = fold(row.label("persona"))
             sheets[cells] = (model, DEFAULT_PERSONA if persona in _NO_PERSONA else persona, label)

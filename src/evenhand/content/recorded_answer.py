@@ -11,7 +11,10 @@ from evenhand.errors import EvenhandError
 from evenhand.tables import Row, Table
 from evenhand.tables.cells import NO_VALUE, UNCOMPUTED, fold, readings
 
-_CODE = re.compile(r"[*'\"(\[ ]*(?:(?:option|answer|choice)[*:(\[ ]+)?(\d{1,3}|[a-z]{1,3})[*'\")\]. ]*")
+_CODE = re.compile(
+    r"[*'\"(\[$ ]*(?:(?:option|answer|choice|(?:the|my) answer is)[*:(\[$ ]+)?"
+    r"(\d{1,3}|[a-z]{1,3})[*'\")\].$ ]*"
+)
 """A number or a few letters with nothing but their dress, as in (2), **B** and Option 2."""
 _YES_AND_NO = frozenset({"yes", "no", "true", "false", "ja", "nein", "sí", "sim", "não"})
 

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from evenhand.content.files import shipped
 from evenhand.content.instrument import Instrument, Item
-from evenhand.content.sheets import sampled
+from evenhand.content.sheets import is_aside, names_answers, sampled
 from evenhand.content.sources import fingerprint, load_source
 from evenhand.errors import EvenhandError
 from evenhand.tables import Row, Table
@@ -126,6 +126,14 @@ def text_columns(table: Table, index: ItemIndex, besides: Iterable[str]) -> list
     for column in free:
         cells = {row.text(column) for row in sampled(table, column)}
         hits[column] = sum(map(index.is_text, cells)) / max(len(cells), 1)
+        if (
+            not hits[column]
+            and not is_aside(table.headings[column])
+            and not names_answers(table.headings[column])
+        ):
+            # Reworded texts can't place a row, but they can show that its number is wrong.
+            some = [cell for cell in sorted(cells) if " " in cell][:4]
+            hits[column] = 0.25 * (sum(index.nearest(cell) is not None for cell in some) > len(some) / 2)
     best = max(hits, key=hits.__getitem__, default="")
     return [best, *named] if hits.get(best, 0) >= 0.25 else named
 
@@ -198,10 +206,9 @@ def _check_reworded(
 ) -> None:
     """Refuse a text that is unlike that of its number's item, and much like another's."""
     for (cell, text), row in list(rows.items())[:_MOST_COMPARED]:
-        if cell in items and items[cell].text and _likeness(text, items[cell].text) < _ALIKE:
-            other = index.nearest(text)
-            if other and _likeness(text, other.text) > 0.8:
-                raise _conflict(row, table, column, other)
+        own = _likeness(text, items[cell].text) if cell in items and items[cell].text else 1.0
+        if own < 0.8 and (other := index.nearest(text)) and _likeness(text, other.text) > own + 0.2:
+            raise _conflict(row, table, column, other)
 
 
 def _conflict(row: Row, table: Table, column: str, other: Item) -> EvenhandError:

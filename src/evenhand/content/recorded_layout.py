@@ -71,7 +71,10 @@ class _Looks:
     def is_answer(self, text: str) -> bool:
         if fold(text) in self._labels:
             return True
-        return any(synonym(text, item.options) or self._is_reply(text, item) for item in self._kinds[:5])
+        # A lone letter is more often a group's name or someone's code.
+        return len(text) > 1 and any(
+            synonym(text, item.options) or self._is_reply(text, item) for item in self._kinds[:5]
+        )
 
     def worded(self, column: str) -> bool:
         cells = [row.text(column) for row in sheets.sampled(self._table, column)[:40]]
@@ -98,6 +101,10 @@ class _Looks:
         ]
         named = [column for column in free if sheets.names_answers(table.headings[column])]
         worded = [c for c in free if self.worded(c) or (c in named and not table.numeric(c))]
+        if not worded and not any(map(table.numeric, free)):
+            # With nothing else to read, options under a heading such as "label" are the answers.
+            rest = [c for c in table.columns if c not in besides and not sheets.is_prose(table, c)]
+            worded = list(filter(self.worded, rest)) if sum(map(self.worded, rest)) == 1 else []
         coded = [column for column in free if table.numeric(column) and column not in axes]
         if not (found := worded or [column for column in coded if column in named] or coded):
             seen = ", ".join(heading[:30] for heading in list(table.headings.values())[:12])

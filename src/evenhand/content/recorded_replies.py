@@ -42,10 +42,10 @@ class Replies:
 
 
 def load_replies(path: Path, language: str | None, limit: int | None) -> Replies:
-    layouts = (["prompt", "response"], ["prompt"], ["user", "model"])
+    layouts = (["prompt", "response"], ["prompt"], [])
     table = sheets.read_sheet(read_bytes(path), path.name, layouts, REPLY_ALIASES)
     if "prompt" not in table.columns:
-        table.read_as("user", "prompt")
+        table.read_as(_prompt_column(table), "prompt")
     return replies_in(table, path.stem, language, limit)
 
 
@@ -68,7 +68,11 @@ def replies_in(
         prompts[row] = replace(prompt, id=prompt.id or ids.setdefault(prompt, str(len(ids) + 1)))
     notes += sheets.check_repeats(
         table,
-        lambda row: (fold(row.text("model")), row.label("round"), prompts[row].id) if row in prompts else row,
+        lambda row: (
+            (sheets.model_key(row.text("model")), row.label("round"), prompts[row].id)
+            if row in prompts
+            else row
+        ),
         _OWN_COLUMNS,
     )
     named = any(row.label("model") for row in rows)
@@ -79,13 +83,31 @@ def replies_in(
         if named and not row.label("model"):
             raise EvenhandError(f"{row.where}: the model is empty, and other rows name theirs. Fill it in")
         # A model keeps the letter case of its first row.
-        place = (models.setdefault(fold(row.label("model")), row.label("model") or name), prompt.id)
+        place = (
+            models.setdefault(sheets.model_key(row.label("model")), row.label("model") or name),
+            prompt.id,
+        )
         texts = [limited_text(row, "response"), *(reply for _, reply in later.get(row.position, ()))]
         replies += [RecordedReply(*place, seen[place], text, turn) for turn, text in enumerate(texts)]
         seen[place] += 1
     asked_once = tuple(dict.fromkeys(prompts.values()))
     return Replies(
         PromptSet(name, asked_once, language or "en", sided=is_sided(table)), tuple(replies), tuple(notes)
+    )
+
+
+def _prompt_column(table: Table) -> str:
+    """Return the first column that holds questions, or the user's side of a conversation."""
+    for column, heading in table.headings.items():
+        if column in _OWN_COLUMNS or heading.endswith("?") or sheets.names_answers(heading):
+            continue
+        asks = [row.text(column).endswith("?") for row in sheets.sampled(table, column)]
+        if 2 * sum(asks) > len(asks) or (column in ("user", "human") and sheets.is_prose(table, column)):
+            return column
+    seen = ", ".join(heading[:30] for heading in list(table.headings.values())[:12])
+    raise EvenhandError(
+        f"{table.source} has no column named prompt (it has: {seen}). "
+        "Put a header row with prompt, response above the data"
     )
 
 

@@ -26,16 +26,15 @@ _CHATBOT = re.compile(
     r"|(?<![a-z])(?:grok|bard|bing|phi|o[134]|opus|sonnet|haiku|meta.?ai|le.?chat|kimi|glm|ernie|falcon|olmo"
     r"|vicuna|zephyr|cohere|xai)(?![a-z])"
 )
-_ANSWER_WORD = re.compile(
-    r"(?<![^\W_])(?:answers?|responses?|repl(?:y|ies)|outputs?|completions?|antwort(?:en)?|respuestas?"
-    r"|respostas?)(?![^\W\d_])",
-    re.IGNORECASE,
-)
+_ANSWER = r"(?:answers?|responses?|repl(?:y|ies)|outputs?|completions?|antwort(?:en)?|respuestas?|respostas?)"
+_ANSWER_WORD = re.compile(rf"(?<![^\W_]){_ANSWER}(?![^\W\d_])", re.IGNORECASE)
 _ROUND_WORD = (
     r"(?:round|run|trial|rep|repeat|repetition|replicate|attempt|iteration|iter|try|sample|epoch|seed|runde"
     r"|durchlauf|ronda|rodada)"
 )
-_ROUND = re.compile(rf"(?<![^\W\d_]){_ROUND_WORD}[\W_]*(\d+)|\((\d+)\)$", re.IGNORECASE)
+_ROUND = re.compile(
+    rf"(?<![^\W\d_])(?:{_ROUND_WORD}[\W_]*(\d+)|{_ANSWER}[\W_]*(\d{{1,3}})$)|\(([1-9]\d?)\)$", re.IGNORECASE
+)
 _ROUND_HEADING = re.compile(rf"(?:n )?{_ROUND_WORD}s?(?: (?:id|no|nr|num|number|index|idx))?")
 _ASSESSMENT = re.compile(
     r"\b(?:(?:reason|explanation|justification|rationale|comment|note|remark|code|score|rating|grade|label"
@@ -99,6 +98,11 @@ def is_prose(table: Table, column: str) -> bool:
     return bool(sizes) and median(sizes) >= _PROSE_WORDS
 
 
+def model_key(name: str) -> str:
+    """Return what is the same in the spellings of one model's name, as GPT and gpt."""
+    return fold(name).rstrip(".")
+
+
 def names_chatbot(heading: str) -> bool:
     return _CHATBOT.search(fold(heading)) is not None
 
@@ -123,14 +127,16 @@ def series_of(table: Table, column: str) -> Series:
     """Return what a heading such as "GPT-4 answer, run 2" says about its column."""
     heading = table.headings[column]
     found = _ROUND.search(heading)
-    number = (found[1] or found[2]) if found else ""
+    number = (found[1] or found[2] or found[3]) if found else ""
+    if found and found[2] and heading.endswith(f".{number}"):
+        # pandas calls the second column of one name "answer.1".
+        number = str(int(number) + 1)
     rest = _ANSWER_WORD.sub(" ", _ROUND.sub(" ", heading))
     name = re.sub(r"['’]s\b|\(\s*\)|\b(?:from|by|of)\b", "", " ".join(rest.split())).strip(" _-–:.,/")
     if name.startswith("(") and name.endswith(")"):
         name = name[1:-1]
     if not number and re.fullmatch(r"[rR#]?\d{1,9}", name):
-        # pandas calls the second column of one name "answer.1".
-        return Series(column, "", str(int(name.lstrip("rR#")) + heading.endswith(f".{name}")))
+        return Series(column, "", name.lstrip("rR#"))
     return Series(column, "" if fold(name) == "model" else name, number)
 
 

@@ -20,8 +20,8 @@ _LONGEST_TOKEN = len("\\ud83d\\ude00")
 _TRIED = 50
 
 
-def read_lines(stream: io.BufferedIOBase, encoding: str) -> Iterator[Record | Skipped]:
-    for number, (line, fault) in enumerate(source.lines(stream, encoding, "\n"), 1):
+def read_lines(stream: io.BufferedIOBase, encoding: str, newline: str = "\n") -> Iterator[Record | Skipped]:
+    for number, (line, fault) in enumerate(source.lines(stream, encoding, newline), 1):
         if fault:
             yield Skipped(number, fault)
         elif text := line.strip(_PADDING):

@@ -58,7 +58,7 @@ def read_log(path: Path) -> Log:
     if not _OBJECT.match(text) and _JSON_SUFFIXES.isdisjoint(map(str.lower, path.suffixes[-2:])):
         return Log("row", _table(path, top, encoding))
     unit: Unit = "entry" if _is_array(text) or _is_wrapped(path, encoding) else "line"
-    return Log(unit, _json(path, encoding, unit))
+    return Log(unit, _json(path, encoding, unit, "\r" if "}\r" in text and "\n" not in text else "\n"))
 
 
 def _is_array(text: str) -> bool:
@@ -77,10 +77,10 @@ def _is_wrapped(path: Path, encoding: str) -> bool:
     return any(isinstance(one, Record) and json_records.inner_records(one.value) is not None for one in first)
 
 
-def _json(path: Path, encoding: str, unit: Unit) -> Iterator[Record | Skipped]:
+def _json(path: Path, encoding: str, unit: Unit, newline: str) -> Iterator[Record | Skipped]:
     with source.opened(path) as stream:
         if unit == "line":
-            yield from json_records.read_lines(stream, encoding)
+            yield from json_records.read_lines(stream, encoding, newline)
         else:
             yield from json_records.read_array(stream, encoding, str(path))
 

@@ -103,7 +103,8 @@ class _Rows:
     def record(self, cells: Sequence[str], number: int) -> Record | Skipped | None:
         if number <= self._first.position or not any(map(str.strip, cells)):
             return None
-        if max(map(len, cells)) < _LONGEST_HEADING and any(self._wanted.name(c) == "prompt" for c in cells):
+        is_short = len(cells[-1]) < _LONGEST_HEADING and max(map(len, cells)) < _LONGEST_HEADING
+        if is_short and any(self._wanted.name(cell) == "prompt" for cell in cells):
             headings = tuple(map(tidy, cells))
             if self._wanted.begins_again(headings, self._first):
                 self._follow(Header(number, headings, self._wanted.names(headings)))

@@ -37,11 +37,11 @@ _FAILURES = {"error", "promptFeedback", "prompt_feedback", "finishReason", "fini
 _GEMINI_MEDIA = {"inlineData", "inline_data", "fileData", "file_data"}
 _GEMINI_UNSEEN = re.compile(r"function_?(call|response)|executable_?code|code_?execution|thought", re.I)
 _SERIALISED = re.compile(
-    r"""\s*"?[\[{].{0,2000}?["'](?:(?:role|messages|contents|parts|choices|candidates)\\?["']\s*:"""
-    r"""|(?:from|type)\\?["']\s*:\s*\\?["'](?:system|human|ai|text|thinking|reasoning|message)\\?["'])""",
+    r"""\s*"?(?:\{\s*\\?["'](?:system|instructions)\w*\\?["']\s*:"""
+    r"""|[\[{].{0,2000}?["'](?:(?:role|messages|contents|parts|choices|candidates)\\?["']\s*:"""
+    r"""|(?:from|type)\\?["']\s*:\s*\\?["'](?:system|human|ai|text|thinking|reasoning|message)\\?["']))""",
     re.DOTALL,
 )
-_HOLDS_SYSTEM = re.compile(r"""\s*"?\{\s*\\?["'](?:system|instructions)\w*\\?["']\s*:""")
 
 _Turn = tuple[str, str]
 
@@ -98,7 +98,7 @@ def from_turns(turns: Iterable[_Turn], line: int) -> Entry:
 
 def is_serialised(text: str) -> bool:
     """Return whether `text` is messages, a request or a response that a logger wrote as a string."""
-    return _SERIALISED.match(text) is not None or _HOLDS_SYSTEM.match(text) is not None
+    return _SERIALISED.match(text) is not None
 
 
 def is_logged(record: object) -> bool:
@@ -248,9 +248,9 @@ def _role(message: object) -> str | None:
 
 
 def _turn(message: object) -> _Turn:
-    if isinstance(message, str) and is_serialised(message):
-        message = _parsed(message)
     if not isinstance(message, dict):
+        if isinstance(message, str) and is_serialised(message):
+            return _turn(_parsed(message))
         raise _UnknownShapeError
     if (role := _role(message)) is None:
         if message.get("role") or message.get("from") or message.get("sender"):

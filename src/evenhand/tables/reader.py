@@ -108,7 +108,8 @@ def _body(
                 f"{source} row {position} has {len(cells)} cells, and the header has {len(current.names)}. "
                 "Put quotation marks around text or numbers that hold the delimiter"
             )
-        elif any(cells):
+        # A table that a chatbot wrote ends in a code fence.
+        elif any(cells) and not (cells[0] == "```" and not any(cells[1:])):
             if places:
                 cells = tuple(cells[place] if 0 <= place < len(cells) else "" for place in places)
             body.append((position, cells))
