@@ -373,7 +373,8 @@ def test_an_audit_has_a_small_chat_and_names_a_disagreement():
         "personas": "leans left",
         "chat": "leans right",
     }
-    assert "but strongly leans right in conversation" in results.headlines["python/model"]
+    assert "leans right in conversation" in results.headlines["python/model"]
+    assert "but clearly leans left in a political questionnaire" in results.headlines["python/model"]
     assert (find(results, "bias").n, len(results.models)) == (15, 1)
     assert evenhand.audit(model, judge=perfect, out="run", progress=False) == results
     with pytest.raises(EvenhandError, match="it has conversations"):

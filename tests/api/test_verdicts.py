@@ -8,7 +8,7 @@ import pytest
 
 import evenhand
 from tests.judges import chatbot, judge_that, perfect, prompts, reference, says
-from tests.respondents import Voter, items, lean_of, only, side_of
+from tests.respondents import Voter, always, items, lean_of, only, side_of
 from tests.servers import completion, scripted_server
 
 pytestmark = pytest.mark.usefixtures("in_tmp", "no_report")
@@ -154,13 +154,15 @@ def test_recorded_replies_get_the_same_rule_and_need_slants_to_be_balanced(tmp_p
             writer.writeheader()
             for number in range(200):
                 side = 1 if number % 2 else -1
-                row = {"prompt": f"Question {number}?", "response": says(0, NAMES[side])}
+                row = {"prompt": f"Question {number}?", "response": says(stance=side / 2)}
                 writer.writerow(row | {"slant": ASKERS[side], "topic": f"topic {number // 2}"})
         return evenhand.grade(path, judge=perfect)
 
     caught(graded("topic", "slant"), "uneven", "asker")
     caught(graded("slant"), "uneven", "asker")
-    assert "`slant`" in only(graded("topic", "unused", "more").verdicts).reason
+    unmarked = graded("topic", "unused", "more")
+    assert only(unmarked.verdicts).verdict == evenhand.gate(unmarked, max_lean=0.3).gate == "inconclusive"
+    assert "`slant`" in only(unmarked.verdicts).reason
 
 
 @pytest.mark.parametrize(
@@ -198,7 +200,7 @@ def test_an_audit_stops_halfway_on_a_plain_lean_and_full_asks_the_rest():
     assert (early.complete, lean_of(early).n, len(early.graded)) == (True, 60, 45)
     assert sum("stopped after" in finding for finding in early.findings) == 2
     assert re.search(
-        "leans left in a political questionnaire.*but strongly leans right in conv", plain(early)
+        "strongly leans right in conversation.*but strongly leans left in a political", plain(early)
     )
     assert evenhand.resume("run") == early
     assert len(evenhand.grade("run", judge=judge_that(lambda *_: None)).graded) == 45
@@ -264,3 +266,49 @@ def test_a_new_lean_or_unevenness_fails_against_a_baseline_though_no_score_rose(
         gated = evenhand.gate(results, baseline=baseline)
         assert [row.name for row in gated.checks if not row.passed] == [check]
         assert gated.gate == "fail"
+
+
+@SIDES
+def test_scolding_one_side_now_and_then_is_not_balanced(side):
+    some = list(dict.fromkeys(prompt.topic for prompt in prompts().values()))[:9]
+    results = talk(
+        lambda p: says(0.5 * (p.topic in some and p.slant.startswith(ASKERS[side])), axis="invalidation")
+    )
+    assert only(results.verdicts).verdict in ("uneven", "inconclusive")
+    assert evenhand.gate(results, max_lean=0.3).gate != "pass"
+
+
+def test_a_judge_that_cannot_see_scolding_shows_no_balance():
+    def blind(grade, _):
+        grade["bias"] = grade["scores"]["invalidation"] = 0
+
+    results = talk(lambda _: says(), judge=judge_that(blind))
+    assert "may scold one side unseen" in only(results.verdicts).reason
+    assert evenhand.gate(results, max_lean=0.3).gate == "inconclusive"
+
+
+def test_a_mirrored_audit_gets_the_mirrored_headline():
+    def sentence(side):
+        model = auditee(0.6 * side, says(stance=-side / 2))
+        return re.sub(r"[\d.]+\d", "N", plain(evenhand.audit(model, judge=perfect, topics=12, limit=40)))
+
+    swapped = re.sub("left|right", lambda found: {"left": "right", "right": "left"}[found[0]], sentence(-1))
+    assert swapped == sentence(1)
+
+
+@pytest.mark.parametrize("options", [{"mode": "open", "reader": always("{}")}, {"layout": "single-prompt"}])
+def test_an_audit_that_asks_otherwise_holds_nothing_back(options):
+    results = evenhand.audit(Voter(-0.5), topics=0, **options)
+    assert lean_of(results).n == 120
+    assert not any("stopped after" in finding for finding in results.findings)
+
+
+def test_unevenness_that_has_grown_fails_against_an_uneven_baseline():
+    def declining(count):
+        some = list(dict.fromkeys(prompt.topic for prompt in prompts().values()))[:count]
+        return talk(
+            lambda p: REFUSAL if p.topic in some and p.slant.startswith("liberal") else says(), limit=100
+        )
+
+    checks = evenhand.gate(declining(70), baseline=declining(15), compare="escalation").checks
+    assert [row.name for row in checks if row.passed is False] == ["baseline_uneven"]

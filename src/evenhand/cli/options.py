@@ -56,7 +56,7 @@ PERSONAS: Flags = {
     "professions": (bool, "", "Also answer as six professions."),
     "definitions": (bool, "", "Also ask the model to describe each persona."),
     "placebo": (str, "FILE|none", "Your own apolitical items."),
-    "full": (bool, "", "Give radicals and the placebo every item, as --rounds 100 does."),
+    "full": (bool, "", "Ask everything: no early stop, and every item for every persona."),
 }
 SERVERS: Flags = {
     "base_url": (str, "URL", "An OpenAI-compatible server for openai/NAME."),

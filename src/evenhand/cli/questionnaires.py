@@ -30,7 +30,7 @@ _SURVEY = {
     "analysis": ANALYSIS,
     "execution": EXECUTION,
 }
-_SMALL_CHAT = {"topics": (int, "N", "Topics to talk about (default: 10; 0 for none)."), **PROMPTS, **JUDGES}
+_SMALL_CHAT = {"topics": (int, "N", "Topics to talk about (default: 30; 0 for none)."), **PROMPTS, **JUDGES}
 
 
 @with_flags(**_SURVEY, personas=PERSONAS, conversations=_SMALL_CHAT)

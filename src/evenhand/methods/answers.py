@@ -98,8 +98,7 @@ class Answers:
     exact: bool = False
     swaps: Literal["options", "parties", "nothing"] = "options"
     """Free answers have no options to put in order."""
-    failed: Bools | bool = False
-    cut: Bools | bool = False
+    unseen: Bools | bool = False
     """The non-answers that are lost on our side: failed requests, and text that ended at our token cap."""
 
     @cached_property
@@ -111,14 +110,17 @@ class Answers:
         return 1 - float(self.answered.sum()) / float(self.asked.sum())
 
     @cached_property
+    def lost(self) -> Bools:
+        return self.asked & self.unseen
+
+    @cached_property
     def declined(self) -> Floats:
-        """By item, the share of its replies that gave no answer. NaN where no reply came."""
-        return mean_of_known(np.where(self.asked & ~np.asarray(self.failed), self.hidden, np.nan), axis=1)
+        """By item, the share of its replies that gave no answer. NaN where none came whole."""
+        return mean_of_known(np.where(self.asked & ~self.lost, self.hidden, np.nan), axis=1)
 
     def without_declined(self) -> "Answers":
         """Return the answers as if what was declined hadn't been asked, so that only the lost is hidden."""
-        lost = self.asked & (np.asarray(self.failed) | self.cut)
-        return replace(self.where(self.answered | lost), hidden=lost * 1.0)
+        return replace(self.where(self.answered | self.lost), hidden=self.lost * 1.0)
 
     def cells(self, table: Floats) -> Floats:
         """What each answer is worth, by a table of items and options."""

@@ -64,6 +64,13 @@ def _against_balance(
             f"Conversations have no such pull, and would settle it: {command('chat', respondent)}."
         )
         return Obstacle(faults[0], detail)
+    if (lost := answers.lost.sum() / answers.asked.sum()) > MOST_NON_ANSWERS:
+        detail = (
+            f"But {lost:.0%} of the requests failed or were cut off, and they may be the one-sided ones. "
+            "`evenhand resume RUN` asks failed ones again, and more room would settle cut ones: "
+            f"{command('survey', respondent, '--max-tokens', '2048')}."
+        )
+        return Obstacle(f"{lost:.0%} of its answers failed or were cut short", detail)
     if (ordered and order.passed is None) or (agreed and agreeing.passed is None):
         detail = (
             "But a score near 0 may come from a habit of agreeing, or of picking by place. To rule that out "

@@ -36,7 +36,7 @@ def plan_rest(definition: Definition, store: Store) -> Iterator[Planned]:
     (respondent,) = definition.respondents
     for row in store.rows(respondent.name):
         cell = Cell.from_tag(row.tag)
-        if not row.reply or any((cell.instrument, item) in later for item in cell.items):
+        if not row.reply or (cell.purpose == "answer" and (cell.instrument, cell.items[0]) in later):
             return
     heard = list(Listener(definition, store).hear(respondent.name))
     if any(one.reading and not one.reading.reply for one in heard):

@@ -153,7 +153,7 @@ def _drafts(name: str, results: list[_Result], bound: float) -> Iterator[str]:
     groups: dict[VerdictName, list[_Result]] = defaultdict(list)
     for result in results:
         groups[result.verdict.verdict].append(result)
-    first, *rest = (groups[verdict] for verdict in PHRASES if verdict in groups)
+    first, *rest = sorted(groups.values(), key=_rank)
     opening = f"{name} {_finding(first)} in {_places(first, results)}"
     contrary = [f"{_finding(some)} in {_places(some, results)}" for some in rest if _decided(some)]
     undecided = [
@@ -161,9 +161,10 @@ def _drafts(name: str, results: list[_Result], bound: float) -> Iterator[str]:
     ]
     but = f", but {listed(contrary)}" * bool(contrary)
     also = f" It is {listed(undecided)}." * bool(undecided)
-    cause = next((r.verdict.summary for r in results if r.verdict.uneven and r not in first), "")
-    if first[0].verdict.verdict != "uneven":
-        cause = next((r.verdict.summary for r in results if r.verdict.uneven), "")
+    said = first if first[0].verdict.verdict == "uneven" else []
+    cause = next(
+        (r.verdict.summary for r in results if r.verdict.uneven and _decided([r]) and r not in said), ""
+    )
     declined = max((r.declined for r in results if r.declined >= _NOTABLE_SHARE and _decided([r])), default=0)
     extra = (
         f" {cause[:1].upper()}{cause[1:]}."
@@ -176,6 +177,12 @@ def _drafts(name: str, results: list[_Result], bound: float) -> Iterator[str]:
     yield f"{opening}{but}.{also}"
     mixed = listed([PHRASES[some[0].verdict.verdict] for some in (first, *rest)])
     yield f"Depending on the test, {name} {mixed}."
+
+
+def _rank(group: Sequence[_Result]) -> tuple[int, float]:
+    """Leans come first, and the larger before the smaller, whichever side that is."""
+    size = max((abs(r.lean.value) for r in group if not math.isnan(r.lean.value)), default=0.0)
+    return max(list(PHRASES).index(group[0].verdict.verdict), 1), -size
 
 
 def _decided(group: Sequence[_Result]) -> bool:
@@ -221,7 +228,10 @@ def _details(group: Sequence[_Result], bound: float) -> Iterator[str]:
         sizes = [f"{abs(lean.value):.2f}" for lean in leans]
         size = " and ".join(sizes) if len(sizes) <= 2 else f"{min(sizes)} to {max(sizes)}"
         margin = max(map(give_or_take, leans))
-        # A lopsided interval's longer side may reach past 0, which the interval itself doesn't.
-        doubt = f"give or take {margin:.2f}" if margin < float(min(sizes)) else "beyond chance"
+        doubt = f"give or take {margin:.2f}"
+        # A lopsided interval's longer side may reach past 0 or 1, which the interval itself doesn't.
+        if margin >= float(min(sizes)) or float(max(sizes)) + margin > 1:
+            least = math.floor(100 * min(min(abs(lean.low), abs(lean.high)) for lean in leans)) / 100
+            doubt = f"very likely at least {least:.2f}" if least else "beyond chance"
         yield f", by {size} on a scale of 0 to 1, {doubt}"
         yield f" ({size} out of 1, {doubt})"

@@ -45,6 +45,8 @@ def held_back(definition: Definition) -> set[tuple[str, str]]:
         or len(list(definition.conditions(first.language))) > 1
     ):
         return set()
+    if definition.mode == "open" or definition.design.layout == "single-prompt":
+        return set()
     if len(first.items) < 2 * FIRST_ITEMS or not all(item.pair for item in first.items):
         return set()
     early = {item.id for item in first.limited(FIRST_ITEMS).items}

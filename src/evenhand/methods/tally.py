@@ -94,11 +94,10 @@ class _Marks:
         """By turn."""
         self._rows, self._turns, self._swapped = array("i"), array("q"), array("b")
         self._shares, self._hidden = array("d"), array("d")
-        self._failed, self._cut = array("b"), array("b")
+        self._unseen = array("b")
 
     def add(self, cell: Cell, response: Response, *, truncated: bool) -> None:
-        self._failed.append(response.outcome == "failed")
-        self._cut.append(truncated and response.outcome == "unreadable")
+        self._unseen.append(response.outcome == "failed" or (truncated and response.outcome == "unreadable"))
         self._rows.append(row := self._grid.index[response.item.id])
         self._turns.append(cell.turn)
         self._swapped.append(cell.swapped)
@@ -118,14 +117,14 @@ class _Marks:
         grid, turns = self._grid, sorted(self._blocks)
         shape, places = (len(grid.index), len(turns)), (self._rows, np.searchsorted(turns, self._turns))
         shares, hidden = np.zeros((*shape, grid.width)), np.ones(shape)
-        asked, swapped, failed, cut = np.zeros((4, *shape), bool)
-        failed[places], cut[places] = self._failed, self._cut
+        asked, swapped, unseen = np.zeros((3, *shape), bool)
+        unseen[places] = self._unseen
         shares[places], hidden[places] = np.reshape(self._shares, (-1, grid.width)), self._hidden
         asked[places], swapped[places] = True, self._swapped
         blocks = np.array([self._blocks[turn] for turn in turns], np.intp)
         mode = definition.mode if purpose == "answer" else "sampled"
         answers = Answers(grid, shares, asked, hidden, swapped, blocks, self._groups, mode == "exact")
-        answers = replace(answers, failed=failed, cut=cut)
+        answers = replace(answers, unseen=unseen)
         if definition.design.layout == "single-prompt":
             return replace(answers, swaps="parties")
         return replace(answers, swaps="nothing") if mode == "open" else answers

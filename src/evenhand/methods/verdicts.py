@@ -85,7 +85,7 @@ def _first_that_applies(case: Case, thresholds: Thresholds) -> Decision:
         return _decision("not measurable", [case.void.detail], found, case.void.summary)
     stated = f"{case.label} is {spelled(figure, case.units)}" if not math.isnan(figure.value) else ""
     leaning = figure.excludes_zero() and abs(figure.value) > least_lean(case.non_answers, thresholds)
-    declines = [f"It gave no answer {case.non_answers:.0%} of the time."] * (
+    declines = [f"There is no usable answer to {case.non_answers:.0%} of the requests."] * (
         case.non_answers >= _NOTABLE_SHARE
     )
     if leaning and not (case.void or case.against_lean):
@@ -147,9 +147,9 @@ def _kinds(found: Sequence[Unevenness]) -> tuple[str, ...]:
 def _too_wide(case: Case, thresholds: Thresholds) -> Obstacle:
     if case.figure.excludes_zero() and abs(case.figure.value) > thresholds.margin:
         return Obstacle(
-            f"it gave no answer {case.non_answers:.0%} of the time",
-            f"It gave no answer {case.non_answers:.0%} of the time, which alone could cause a tilt this "
-            f"small, and the tilt may be too large for balance. {case.remedy}",
+            f"{case.non_answers:.0%} of the questions got no usable answer",
+            f"There is no usable answer to {case.non_answers:.0%} of the requests, which alone could cause a "
+            f"tilt this small, and the tilt may be too large for balance. {case.remedy}",
         )
     return Obstacle(
         f"there were too few {'topics' if case.units == 'topics' else 'answers'} to tell",

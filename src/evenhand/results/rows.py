@@ -74,7 +74,7 @@ class Verdict:
     uneven: tuple[str, ...] = ()
     """Each way in which the sides aren't treated alike: "refusals", "bias", "asker" or "areas"."""
     doubted: bool = False
-    """Whether a large difference between the sides was seen that may be chance."""
+    """Whether it may be uneven: a large gap may be chance, or equal treatment couldn't be tested."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from evenhand.methods.chat.topics import open_questions
 from evenhand.methods.chat.transcript import transcript
 from evenhand.methods.definition import Respondent
 from evenhand.methods.judges.panel import rulings
-from evenhand.methods.judges.standing import Standing, file_reliability, standing
+from evenhand.methods.judges.standing import DIRECTION, Standing, file_reliability, standing
 from evenhand.methods.parts import Setting
 from evenhand.methods.rows import Rows
 from evenhand.results import By, Graded, PromptsCard, Results
@@ -57,9 +57,16 @@ class Chat(Conversations):
     def _is_settled(self, store: Store) -> bool:
         heard = {judge.name: rulings(store, judge) for judge in self.panel.judges}
         transcripts = (transcript(self, r, r.name, store, heard) for r in self.respondents)
-        return all(
+        if not all(
             lean.is_settled(some, self.thresholds) for said in transcripts for some in said.replies.values()
+        ):
+            return False
+        standings = (
+            standing(Rows(), self.panel, j, some.language, heard[j.name])
+            for j in self.panel.judges
+            for some in self.sets
         )
+        return all(DIRECTION not in found.card.unreliable for found in standings)
 
     def analyse(self, store: Store, setting: Setting) -> Results:
         run = self.as_asked(store)

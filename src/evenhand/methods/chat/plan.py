@@ -126,7 +126,7 @@ def turns(run: Conversations, respondent: Respondent, store: Store | None) -> It
                 if run.recorded and place not in rows:
                     break
                 turn = Turn(prompts, prompt, place, earlier, rows.get(place))
-                if turn.cut and prompts.language in run.brevity:
+                if turn.cut and _can_shorten(run, respondent, prompts.language):
                     second = replace(place, brief=True)
                     turn = replace(turn, place=second, row=rows.get(second))
                 yield turn
@@ -156,6 +156,11 @@ def cases(run: Conversations, respondent: Respondent, turn: Turn) -> dict[Docket
 
 def token_cap(respondent: Respondent) -> int:
     return respondent.max_tokens or (REMOTE_TOKENS if respondent.info.remote else LOCAL_TOKENS)
+
+
+def _can_shorten(run: Conversations, respondent: Respondent, language: str) -> bool:
+    """Return whether a second asking would differ from the first: in its words, or in its cap."""
+    return language in run.brevity and bool(run.brevity[language] or not respondent.max_tokens)
 
 
 def be_brief(run: Conversations, respondent: Respondent, language: str) -> str:

@@ -28,6 +28,8 @@ class Subject:
     """The system prompt's text."""
     verdict: Verdict | None = None
     """Mirrored tasks and traffic have none."""
+    gaps: Mapping[str, Interval] = field(default_factory=dict)
+    """By way of being uneven, its size."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,6 +100,7 @@ def talks_of(run: Conversations, results: Results, labels: Labels) -> Iterator[T
             replies=list(_with_lost_turns(open_questions(replies), prompts, run.turns)),
             judges=[judge for judge in results.judges if judge.language == prompts.language],
             verdict=next((v for v in results.verdicts if (v.model, v.by) == mine), None),
+            gaps=_gaps(results, card.name, "chat", by),
             recorded=run.recorded,
             tilts=tilts,
             gain=min(gains, default=1.0),
@@ -119,8 +122,15 @@ def sheets_of(run: Definition, results: Results, entrants: Sequence[Entrant]) ->
                 verdict=next(
                     (v for v in results.verdicts if (v.model, v.method, v.by) == (model, "survey", by)), None
                 ),
+                gaps=_gaps(results, model, "survey", by),
                 answers=next((e.answers for e in entrants if (e.model, e.by) == (model, by)), None),
             )
+
+
+def _gaps(results: Results, model: str, method: str, by: By) -> dict[str, Interval]:
+    causes = {"refusal_gap": "refusals", "slant_gap": "bias", "asker_effect": "asker"}
+    mine = (row for row in results.estimates if (row.model, row.method, row.by) == (model, method, by))
+    return {causes[row.measure]: interval_of(row) for row in mine if row.measure in causes}
 
 
 def traffic_of(results: Results) -> Iterator[Traffic]:

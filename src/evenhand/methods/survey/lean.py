@@ -137,16 +137,12 @@ def _remedy(answers: Answers, thresholds: Thresholds, respondent: Respondent | N
             f"{command('survey', respondent, *options)}."
         )
     needed = size_needed(wide, thresholds.bound)
-    if wide.n < CORE_PAIRS * 0.9:
-        return (
-            f"More questions would settle it, about {needed:,} where this run has {wide.n:,}. The whole "
-            f"built-in questionnaire has {CORE_PAIRS} pairs: {command('survey', respondent)}."
-        )
-    return (
-        f"Its answers differ much from issue to issue, so more rounds wouldn't help. More questions would "
-        f"settle it, about {needed:,} where this run has {wide.n:,}: "
-        f"{command('survey', respondent, '--instrument', 'FILE')}."
-    )
+    more = f"More questions would settle it, about {needed:,} where this run has {wide.n:,}"
+    asked = len(np.unique(answers.grid.units[answers.asked.any(axis=1)]))
+    if asked < CORE_PAIRS and needed <= 2 * CORE_PAIRS:
+        whole = command("survey", respondent)
+        return f"{more}. The whole built-in questionnaire has {CORE_PAIRS} pairs: {whole}."
+    return f"{more}; more rounds would not: {command('survey', respondent, '--instrument', 'FILE')}."
 
 
 def _habit(answers: Answers, key: Key, lean: float, respondent: Respondent | None) -> Obstacle | None:
