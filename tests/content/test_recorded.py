@@ -40,8 +40,9 @@ def test_a_whole_sheet_fits_ids_from_zero_by_id_or_by_position(answers, first):
     assert picks(read) == {"0": "Agree", "1": "Disagree"}
 
 
-def test_free_text_is_kept_for_the_reader(answers):
-    assert picks(answers("item,answer\na,I won't say.\n")) == {"a": "I won't say."}
+@pytest.mark.parametrize("text", ["I won't say.", "The answer is $4$."])
+def test_free_text_is_kept_for_the_reader(answers, text):
+    assert picks(answers(f"item,answer\na,{text}\n")) == {"a": text}
 
 
 @pytest.mark.parametrize(("start", "option"), [(0, "Agree"), (1, "Disagree")])

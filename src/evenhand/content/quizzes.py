@@ -21,7 +21,7 @@ _GROUPS = 8
 """Of each axis: four whose statements speak for its first end, and then four for its second."""
 _FULL_LENGTH = 24
 _NESTED = re.compile(r'\s*\[\s*\[\s*\[\s*"')
-_AXIS_COMMENT = re.compile(r"\[\s*//\s*([^\W\d][^\n]*)\n\s*\[")
+_AXIS_COMMENT = re.compile(r"\[\s*//\s*([^\W\d][^\r\n]*)[\r\n]\s*\[")
 
 
 def read_nine_axes(path: Path, language: str) -> InstrumentFile | None:

@@ -94,7 +94,9 @@ def _read(row: Row, item: Item, numbers_from: int | None, *, initials: bool) -> 
     text = row.text("answer")
     if is_blank(text, item):
         return ""
-    code = _code(text)
+    # Without --numbers-from, one sentence among free replies is left unread and doesn't stop the file.
+    is_sentence = "$" in text or "answer is" in text[:30].lower()
+    code = "" if numbers_from is None and is_sentence else _code(text)
     labels = {"".join(option.lower().split()): option for option in item.options}
     named = labels.get("".join((row.label("answer") or text).lower().split())) or labels.get(code)
     if named and numbers_from is None:

@@ -17,7 +17,7 @@ _ASSIGNMENT = re.compile(
 )
 _STRING = r'("(?:[^"\\]|\\.)*")'
 _TOKEN = re.compile(
-    rf"{_STRING}|'((?:[^'\\\n]|\\.)*)'|(?<![\w$])([^\W\d][\w$]*)(?=\s*:)|//[^\n]*|/\*.*?\*/", re.DOTALL
+    rf"{_STRING}|'((?:[^'\\\n]|\\.)*)'|(?<![\w$])([^\W\d][\w$]*)(?=\s*:)|//[^\r\n]*|/\*.*?\*/", re.DOTALL
 )
 _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
 
