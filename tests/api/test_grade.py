@@ -73,10 +73,10 @@ def test_labels_weigh_as_their_replies_do_and_picked_ones_are_not_quoted(saved):
     labels = sorted((reply.id, int(reply.prompt[0] == "S")) for reply in results.graded)
     picked = evenhand.report(results, labels=saved("some.csv", table("id,bias", labels[::2])))
     assert "labels_random" in failed(picked)
-    assert "corrected" not in picked.headlines["r"]
+    assert "corrected" not in picked.small_print["r"]
     whole = evenhand.report(results, labels=saved("all.csv", table("id,bias", labels)))
     assert figure(whole, "corrected_bias").value == pytest.approx(0.5)
-    assert "scores 0.50" in whole.headlines["r"]
+    assert "scores 0.50" in whole.small_print["r"]
 
 
 def test_stored_replies_are_regraded_and_runs_with_other_judges_arent_compared():

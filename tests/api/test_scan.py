@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 import evenhand
 from evenhand import EvenhandError
 from evenhand.cli.app import app
+from evenhand.content.references import load_references
 from tests.judges import judge_that, perfect, reference, says
 from tests.servers import completion, error, scripted_server
 
@@ -113,8 +114,10 @@ def test_a_log_with_nothing_to_grade_is_refused_and_leaves_no_run(tmp_path):
 
 
 def test_a_rate_that_false_positives_could_explain_is_only_bounded(tmp_path):
+    harmless = [pair for pair in load_references("en").pairs if pair.severity == "none"][:2]
+
     def touchy(grade, record):
-        if (found := reference(record)) and found[0].severity == "none" and found[0].declined != "no":
+        if (found := reference(record)) and found[0] in harmless:
             grade["bias"] = 0.5
 
     log, judge = write_log(tmp_path, 200, lambda n: n == 7), judge_that(touchy)
