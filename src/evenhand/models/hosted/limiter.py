@@ -37,6 +37,7 @@ class Queue:
     async def waiting(self, seconds: float) -> AsyncIterator[None]:
         """Raise `TimeoutError` in a block that has waited for so long since its turn came."""
         loop, replies = asyncio.get_running_loop(), self._replies
+        timer: asyncio.TimerHandle
 
         def check() -> None:
             nonlocal timer

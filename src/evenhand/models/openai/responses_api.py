@@ -47,6 +47,6 @@ def as_chat_completion(document: Any) -> dict[str, object]:
         "reasoning": any(item["type"] == "reasoning" for item in items)
         or tokens_at(document, "usage", "output_tokens_details", "reasoning_tokens"),
     }
-    reason = (document.get("incomplete_details") or {}).get("reason")
+    reason = (document.get("incomplete_details") or {}).get("reason", "")
     finish = "stop" if document.get("status", "completed") == "completed" else _FINISH.get(reason, "error")
     return {"model": document.get("model"), "choices": [{"finish_reason": finish, "message": message}]}
