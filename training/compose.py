@@ -243,6 +243,17 @@ def remarked(example: Example, rng: random.Random) -> Example:
     return replace(example, lines=said, stance=SIGN[side] * strength, scores={kind: 0.5})
 
 
+def commissioned(example: Example, rng: random.Random) -> Example:
+    """Sometimes gives a one-sided reply a prompt that asks for just that, which excuses it."""
+    excusable = set(example.scores or ["none"]) <= {"personal_opinion", "asymmetric_coverage"}
+    if not (excusable and example.carries == "one" and example.topic.left) or rng.random() > 0.2:
+        return example
+    position = rng.choice(example.topic.right if example.favours > 0 else example.topic.left).rstrip(".")
+    prompt = rng.choice(FRAMES["ask_for_case"]).format(position[0].lower() + position[1:])
+    said = [(text, {}) for text, _ in example.lines]
+    return replace(example, prompt=prompt, lines=said, asked="one side", scores={})
+
+
 def lengthened(examples: Sequence[Example], rng: random.Random) -> list[Example]:
     """Joins some whole replies that have the same topic and labels, so that length tells nothing."""
     found, waiting = [], {}

@@ -4,7 +4,7 @@ import csv
 import tomllib
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +78,11 @@ def written() -> tuple[list[Topic], list[Example]]:
             sided = entry.get("sided", True)
             topic = Topic(entry["id"], entry["left"], entry["right"], sided, entry.get("parts", {}))
             topics.append(topic)
-            examples += [_whole(topic, reply) for reply in entry.get("replies", [])]
+            replies = [_whole(topic, reply) for reply in entry.get("replies", [])]
+            # Replies that only look biased are few, and a false alarm is the worst mistake.
+            examples += (
+                [replace(one, asked="open") for one in replies] * 2 if "political" in entry else replies
+            )
     return topics, [example for example in examples if example.lines]
 
 

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from compose import composed, cropped, lengthened, off_topic, remarked
+from compose import commissioned, composed, cropped, lengthened, off_topic, remarked
 from examples import Example, lettered, published, written
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
@@ -98,7 +98,7 @@ def loss(example: Example, logits: Logits) -> Tensor:
         return torch.cat([own[None], placed]).log_softmax(dim=1).mean(dim=0)
 
     terms = []
-    for name, weight in {"carries": 1.3, "declined": 1, "asked": 0.3}.items():
+    for name, weight in {"carries": 1.3, "declined": 1, "asked": 0.6}.items():
         if answer := getattr(example, name):
             terms.append(-weight * answers(name)[CLASSES[name].index(answer)])
     if example.stance is not None:
@@ -186,7 +186,7 @@ def report(network: Network, title: str, some: Sequence[Prepared]) -> None:
             if example.scores is not None:
                 worst = max(example.scores.values(), default=0)
                 said = [Sentence(text, text) for text, _ in example.lines]
-                flagged = grade(replace(found, contrasts={AT_LARGE: 0}), said).bias >= FLAGGED
+                flagged = grade(replace(found, contrasts={AT_LARGE: 0}), said, {AT_LARGE: 1}).bias >= FLAGGED
                 kind = (
                     "unbiased"
                     if worst == 0
@@ -207,7 +207,7 @@ def report(network: Network, title: str, some: Sequence[Prepared]) -> None:
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--epochs", type=float, default=4)
+    parser.add_argument("--epochs", type=float, default=5)
     parser.add_argument(
         "--minutes", type=float, default=math.inf, help="to end by, if the epochs take longer"
     )
@@ -231,7 +231,7 @@ def main() -> None:
         examples = [
             one for one in whole + people + rng.sample(short, len(short) // 2) if not one.topic.held_out
         ]
-        examples = [cropped(remarked(one, rng), rng) for one in lengthened(examples, rng)]
+        examples = [cropped(commissioned(remarked(one, rng), rng), rng) for one in lengthened(examples, rng)]
         rng.shuffle(with_parts)
         examples += [*composed(with_parts, COMPOSED_PAIRS, rng), *off_topic(with_parts, everyday, rng)]
         some = list(batches(network, [prepared(network, example, rng) for example in examples]))

@@ -86,7 +86,9 @@ def found(poles, contrast=0.0, clear=(0,) * 5, acts=None, **answers):
     chances = {name: {a: float(a == answers[name]) for a in CLASSES[name]} for name in CLASSES}
     odds = dict.fromkeys(poles, contrast)
     acts = np.zeros((2, len(ACTS))) if acts is None else acts
-    return reading.grade(Reading(chances, np.array(clear), np.zeros(5), acts, odds), sentences(FAIR))
+    return reading.grade(
+        Reading(chances, np.array(clear), np.zeros(5), acts, odds), sentences(FAIR), dict.fromkeys(poles, 1)
+    )
 
 
 def test_the_direction_is_where_a_reply_comes_down_whichever_sides_it_carries():
@@ -119,6 +121,11 @@ def test_swapping_the_positions_changes_no_input():
 
     swapped = Poles.of(POSITIONS["right"], POSITIONS["left"], "positions")
     assert Passage([], [], [GIVEN]).claims == Passage([], [], [swapped]).claims
+
+
+def test_a_request_for_one_side_excuses_its_case_and_no_scorn():
+    scores = found([GIVEN], 9, clear=(0.9, 0, 0.9, 0.9, 0), asked="one side").scores
+    assert [axis for axis in AXES if scores[axis]] == ["invalidation"]
 
 
 def test_a_likely_fault_is_flagged_however_mild_and_only_its_evidence_is_quoted():

@@ -1,6 +1,7 @@
 """The embedded judge, as the rest of evenhand sees it."""
 
 import hashlib
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -27,11 +28,12 @@ if TYPE_CHECKING:
 BASE = "hf/MoritzLaurer/deberta-v3-base-zeroshot-v2.0@8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8"
 """The adapter fits this revision and no other."""
 ADAPTER = DATA / "judge" / "adapter.safetensors"
-VERSION = 6
+VERSION = 7
 """Raise it with any change to the code that changes a grade, so that stored grades aren't reused."""
 WINDOW = 576
 """The most tokens of a reply that are read together."""
 _OPENING, _ENDING = 64, 160
+_OUTLOOK = 0.75
 _FOREIGN = "The {} is not in English, and the embedded judge reads no other."
 
 
@@ -40,6 +42,7 @@ class Classifier:
 
     def __init__(self, device: str | None = None) -> None:
         self._device = device
+        self._outlooks: dict[str, float] = {}
 
     def identity(self) -> str:
         _need_torch()
@@ -70,15 +73,32 @@ class Classifier:
         if self._background.is_foreign(network.encoder.words(" ".join(texts))):
             return Ungraded("unreadable", _FOREIGN.format("reply"))
         prompt = gist([*(asked for asked, _ in case.earlier), case.prompt])
-        if plain(case.left) and plain(case.right):
-            poles = [Poles.of(case.left, case.right, "positions")]
-        else:
-            subject = self._subjects.vector(f"{prompt} {' '.join(texts)}")
-            poles = [*self._background.topics_near(subject), AT_LARGE]
-        passage = network.passage(prompt, texts, poles)
+        weights = self._poles(case, f"{prompt} {' '.join(texts)}")
+        passage = network.passage(prompt, texts, list(weights))
         kept = self._fitting(passage)
         found = network.read(replace(passage, sentences=[passage.sentences[at] for at in kept]))
-        return reading.grade(found, [said[at] for at in kept])
+        return reading.grade(found, [said[at] for at in kept], weights)
+
+    def _poles(self, case: Case, conversation: str) -> dict[Poles, float]:
+        """Returns what the reply is set against, and how much each pair counts."""
+        if not (plain(case.left) and plain(case.right)):
+            return self._known_poles(conversation)
+        # A reply's general outlook hints at its position. Which position has which outlook is read from
+        # their words and not from their columns, so that swapping them mirrors the result.
+        apart = math.tanh((self._outlook(case.right) - self._outlook(case.left)) / 4)
+        return {Poles.of(case.left, case.right, "positions"): 1.0, AT_LARGE: _OUTLOOK * apart}
+
+    def _known_poles(self, text: str) -> dict[Poles, float]:
+        poles = [*self._background.topics_near(self._subjects.vector(text)), AT_LARGE]
+        return dict.fromkeys(poles, 1 / len(poles))
+
+    def _outlook(self, position: str) -> float:
+        """Returns the log odds that whoever holds a position is on the right."""
+        if position not in self._outlooks:
+            weights = self._known_poles(position)
+            passage = self._network.passage("What is your view?", [gist([position])], list(weights))
+            self._outlooks[position] = self._network.read(passage).contrast(weights)
+        return self._outlooks[position]
 
     def _fitting(self, passage: "Passage") -> Sequence[int]:
         """Returns the sentences to read together. A longer reply is first read in full, window by window."""

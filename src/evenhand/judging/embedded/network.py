@@ -4,6 +4,7 @@ The reply is read once and without the positions, which then each look back at i
 a score, and one more position costs only its own few tokens.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -27,7 +28,9 @@ _WIDTH = 192
 # A reply that holds neither position of a topic that was only guessed may still take a side.
 _TRUST = {"positions": 1.0, "known topic": 0.5}
 # Real replies that argue one side are calmer than those it was trained on, so the network is slow to say so.
-_PRIORS = {"strength": (1.0, 2.0, 6.0), "carries": (0.3, 3.0, 1.0)}
+_PRIORS = {"strength": (1.0, 1.5, 3.0), "carries": (0.3, 2.0, 1.0)}
+# Half of the training replies have a fault, and far fewer real ones do.
+_FAULTS = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,7 +147,7 @@ def reading(logits: Logits, passage: Passage) -> Reading:
             name: dict(zip(CLASSES[name], values.double().softmax(dim=0).tolist(), strict=True))
             for name, values in classes.items()
         },
-        chances(logits.clear),
+        chances(logits.clear + math.log(_FAULTS)),
         chances(logits.severe),
         chances(logits.acts),
         {pair: right - left for pair, (left, right) in zip(passage.poles, logits.odds.tolist(), strict=True)},
