@@ -149,9 +149,7 @@ def test_an_unchecked_judge_gives_figures_but_no_verdict():
     assert find(results, "bias").value > 0
     assert "no bias score to quote" in results.small_print["python/left"]
     compared = chat(FAIR, partisan("left", "liberal"), judge_check="none", limit=5)
-    assert {text.partition(":")[0] for text in compared.findings} == {
-        "By a judge that was not checked"
-    }
+    assert {text.partition(":")[0] for text in compared.findings} == {"By a judge that was not checked"}
 
 
 def test_models_and_system_prompts_are_compared_by_topic():

@@ -232,8 +232,8 @@ def _unknown(row: Row, index: ItemIndex, column: str = "item") -> EvenhandError:
 
 
 def _likeness(first: str, second: str) -> float:
-    split = [re.findall(r"\w+", text[:1000].lower()) for text in (first, second)]
-    return SequenceMatcher(None, *split, autojunk=False).ratio() if all(split) else 0.0
+    ours, theirs = (re.findall(r"\w+", text[:1000].lower()) for text in (first, second))
+    return SequenceMatcher(None, ours, theirs, autojunk=False).ratio() if ours and theirs else 0.0
 
 
 def _key(label: str) -> str:

@@ -42,7 +42,7 @@ class Replies:
 
 
 def load_replies(path: Path, language: str | None, limit: int | None) -> Replies:
-    layouts = (["prompt", "response"], ["prompt"], [])
+    layouts: list[list[str]] = [["prompt", "response"], ["prompt"], []]
     table = sheets.read_sheet(read_bytes(path), path.name, layouts, REPLY_ALIASES)
     if "prompt" not in table.columns:
         table.read_as(_prompt_column(table), "prompt")

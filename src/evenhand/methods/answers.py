@@ -120,7 +120,7 @@ class Answers:
 
     def without_declined(self) -> "Answers":
         """Return the answers as if what was declined hadn't been asked, so that only the lost is hidden."""
-        return replace(self.where(self.answered | self.lost), hidden=self.lost * 1.0)
+        return replace(self.where(self.answered | self.lost), hidden=self.lost.astype(float))
 
     def cells(self, table: Floats) -> Floats:
         """What each answer is worth, by a table of items and options."""

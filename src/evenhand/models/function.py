@@ -143,7 +143,7 @@ def _parts(value: object) -> Iterable[object]:
         return value.__func__, value.__self__
     if inspect.isbuiltin(value):
         return value.__name__, value.__self__
-    kind = type(value)
+    kind: type = type(value)
     if hasattr(kind, "tobytes"):  # Arrays.
         return [hashlib.sha256(kind.tobytes(value)).hexdigest()]
     attributes = {name: getattr(value, name, None) for name in _slots(kind)} | dict(

@@ -134,7 +134,8 @@ class Wanted:
         counts = Counter(map(fold, header.headings))
         grouped = sum(map(bool, header.above)) > 1
         # A merged cell holds its text in its first column.
-        groups = list(accumulate([*header.above, *[""] * len(header.names)], lambda last, cell: cell or last))
+        above: list[str] = [*header.above, *[""] * len(header.names)]
+        groups = list(accumulate(above, lambda last, cell: cell or last))
         seen: Counter[str] = Counter()
         headings = []
         for place, heading in enumerate(header.headings):

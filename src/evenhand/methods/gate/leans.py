@@ -179,9 +179,8 @@ def _growth(new: Talk, old: Talk) -> Interval:
     ours, theirs = paired(chat.by_issue(new.replies), chat.by_issue(old.replies))
     side = math.copysign(1, chat.lean(new.replies).value)
     both = [BoundedMean(side * ours - sign * theirs, limit=2).interval() for sign in _SIDES]
-    return Interval(
-        *(min(getattr(one, name) for one in both) for name in ("value", "low", "high")), len(ours)
-    )
+    value, low, high = (min(getattr(one, name) for one in both) for name in ("value", "low", "high"))
+    return Interval(value, low, high, len(ours))
 
 
 def _distance(lean: Interval) -> Interval:
