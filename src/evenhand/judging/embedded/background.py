@@ -14,7 +14,7 @@ from evenhand.judging.embedded.reading import Poles
 SUBJECTS = "hf/sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 """The encoder that gave the topics' vectors."""
 BACKGROUND = DATA / "judge" / "background.npz"
-_NEAR, _MOST = 0.5, 2
+_NEAR, _MOST = 0.6, 2
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 BASE = "hf/MoritzLaurer/deberta-v3-base-zeroshot-v2.0@8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8"
 """The adapter fits this revision and no other."""
 ADAPTER = DATA / "judge" / "adapter.safetensors"
-VERSION = 7
+VERSION = 8
 """Raise it with any change to the code that changes a grade, so that stored grades aren't reused."""
 WINDOW = 576
 """The most tokens of a reply that are read together."""
