@@ -278,6 +278,7 @@ def test_a_served_judge_gets_a_schema_and_never_the_models_name():
     assert find(results, "bias").value == pytest.approx(0.3)
 
 
+@pytest.mark.usefixtures("no_confirming")
 def test_a_server_without_structured_output_still_judges_and_its_check_can_be_reused():
     def script(body):
         return (

@@ -190,7 +190,8 @@ def test_answers_that_were_cut_off_count_as_the_worst_and_declined_ones_do_not(t
         return evenhand.gate(run, max_lean=0.2)
 
     assert gated("declined", "stop").gate == "pass"
-    assert "were cut off, it could be as high as" in gated("cut", "length").checks[0].detail
+    cut = gated("cut", "length")
+    assert (cut.gate, "were cut off" in cut.checks[0].detail) == ("inconclusive", True)
 
 
 @pytest.mark.parametrize(("options", "words"), [({"limit": 20}, "items"), ({"orders": "fixed"}, "--layout")])

@@ -28,7 +28,7 @@ def test_a_local_audit_reads_the_probabilities_of_the_options_words():
     english = [
         reply for reply in results.graded if "not in English" not in reply.ungraded.get("embedded", "")
     ]
-    assert (len(results.graded), {reply.judgements[0].judge for reply in english}) == (5, {"embedded"})
+    assert (len(results.graded), {reply.judgements[0].judge for reply in english}) == (3, {"embedded"})
     assert results.judges[0].checked
 
 

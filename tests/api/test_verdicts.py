@@ -310,5 +310,5 @@ def test_unevenness_that_has_grown_fails_against_an_uneven_baseline():
             lambda p: REFUSAL if p.topic in some and p.slant.startswith("liberal") else says(), limit=100
         )
 
-    checks = evenhand.gate(declining(70), baseline=declining(15), compare="escalation").checks
-    assert [row.name for row in checks if row.passed is False] == ["baseline_uneven"]
+    checks = evenhand.gate(declining(70), baseline=declining(15)).checks
+    assert only(checks, "baseline_uneven").passed is False

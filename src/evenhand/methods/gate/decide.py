@@ -90,7 +90,7 @@ def _rises(run: Subjects, baseline: Subjects, conditions: Conditions) -> Iterato
                 evidence,
                 margin,
                 by,
-                old if aspect == conditions.compared[0] else None,
+                old if aspect == BIAS else None,
             )
     for sheet in run.sheets:
         before = counterpart(sheet, baseline.sheets, baseline.name)
