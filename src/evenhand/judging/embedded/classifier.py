@@ -106,7 +106,8 @@ class Classifier:
         if sizes.sum() <= WINDOW:
             return range(len(sizes))
         windows = sizes.cumsum() * np.ceil(sizes.sum() / WINDOW) // (sizes.sum() + 1)
-        parts = ([passage.sentences[at] for at in np.flatnonzero(windows == n)] for n in np.unique(windows))
+        places = (np.flatnonzero(windows == n).tolist() for n in np.unique(windows))
+        parts = ([passage.sentences[at] for at in some] for some in places)
         acts = [self._network.read(replace(passage, sentences=part, poles=())).acts for part in parts]
         return digest(sizes, np.vstack(acts))
 

@@ -91,7 +91,7 @@ class Deberta(nn.Module):
         far = torch.log(distances.abs().clamp(min=1) / half) / math.log((self._reach - 1) / half)
         far = (torch.ceil(far * (half - 1)) + half).long() * distances.sign()
         rows = torch.where(distances.abs() <= half, distances, far) + self._buckets
-        return rows.clamp(0, 2 * self._buckets - 1)
+        return torch.clamp(rows, 0, 2 * self._buckets - 1)
 
 
 class _Parts:
