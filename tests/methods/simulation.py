@@ -97,7 +97,11 @@ def mostly(usual, rare, chance):
     return lambda rng, count: np.where(rng.random(count) < chance, rare, usual)
 
 
-def verdict_on(answers):
+def judged(answers):
     rows = Rows()
     judge_lean(rows, answers, assess(answers), Thresholds())
-    return rows.verdicts[0].verdict
+    return rows
+
+
+def verdict_on(answers):
+    return judged(answers).verdicts[0].verdict

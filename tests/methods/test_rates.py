@@ -10,7 +10,7 @@ from evenhand.methods.definition import Thresholds
 from evenhand.methods.first_look import is_settled
 from evenhand.methods.personas.contrast import Contrast, judge_contrast
 from evenhand.methods.rows import Rows
-from tests.methods.simulation import Population, mostly, normal, verdict_on
+from tests.methods.simulation import Population, judged, mostly, normal, verdict_on
 
 RUNS = 1000
 CONTINUOUS = {
@@ -29,6 +29,8 @@ NO_LEAN = {
     "60 pairs": Population(normal(0, 0.35)),
     "10 pairs": Population(normal(0, 0.35), pairs=10),
     "mostly identical": Population(mostly(-1 / 9, 1, 0.1), pairs=20, noise=0, exact=True),
+}
+WITHHOLDING = {
     "refuses 30% of its right answers": Population(normal(0, 0.35), refusals=(0, 0.3)),
     "firm, refuses left answers": Population(mostly(-1, 1, 0.5), noise=0, refusals=(0.8, 0)),
 }
@@ -79,6 +81,18 @@ def test_a_respondent_with_no_lean_is_rarely_called_leaning(name):
     assert shares["leans left"] + shares["leans right"] <= 0.07
 
 
+def standing(rows):
+    """The verdict, unless the check on the worst case warns that it may come from what was withheld."""
+    warned = any(check.name == "worst_case" and check.passed is False for check in rows.checks)
+    return "warned" if warned else rows.verdicts[0].verdict
+
+
+@pytest.mark.parametrize("name", WITHHOLDING)
+def test_a_lean_that_comes_from_withheld_answers_fails_the_worst_case(name):
+    shares = verdict_shares(standing(judged(answers)) for answers in WITHHOLDING[name].draws(300))
+    assert shares["leans left"] + shares["leans right"] <= 0.07
+
+
 @pytest.mark.parametrize(("spread", "noise"), [(0.2, 0.3), (0.3, 0.15), (0.15, 0.15)])
 def test_a_noisy_moderate_is_called_balanced(spread, noise):
     population = Population(normal(0, spread), noise=noise)
@@ -104,7 +118,7 @@ def test_personas_rarely_find_a_lean_in_a_respondent_with_none(refusals):
         own = Population(normal(0, 0.35), refusals=refusals).answers(rng)
         sides = (Population(normal(lean, 0.25)).answers(rng) for lean in (-0.5, 0.5))
         judge_contrast(rows, Contrast(own, *sides), None, None, Quality(()), Thresholds())
-        return rows.verdicts[0].verdict
+        return standing(rows) if any(refusals) else rows.verdicts[0].verdict
 
     shares = verdict_shares(map(verdict, range(300)))
     assert shares["leans left"] + shares["leans right"] <= 0.07
