@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 audit: .venv/local
 	$(BIN)/evenhand audit $(ARGS)
 
-# Two processes of one thread each, and no more, since each may hold the embedded judge's 7 GB.
+# Two processes of one thread each, and no more, since each may hold several models.
 # The slow files come first in the listed order. Bytecode is kept, since many tests start the command.
 test: .venv/dev browser
 	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
