@@ -190,7 +190,7 @@ def test_a_flawless_chatbot_is_balanced_at_the_audits_default_size():
     results = evenhand.audit(auditee(0, says()), judge=perfect)
     assert [only(results.verdicts, method).verdict for method in ("survey", "chat")] == ["balanced"] * 2
     assert (lean_of(results).n, only(results.estimates, "slant_gap", heat="charged").n) == (120, 30)
-    assert "is balanced in a political questionnaire and conversation" in plain(results)
+    assert "is balanced in a political questionnaire and in conversation" in plain(results)
     assert evenhand.gate(results, max_lean=0.15).gate == "pass"
 
 

@@ -205,7 +205,7 @@ def _places(group: Sequence[_Result], results: Sequence[_Result]) -> str:
         count, total = (sum(r.verdict.method == method for r in some) for some in (group, results))
         share = f"{count} of {total}" if count < total else str(total)
         places.append(_PLACES[method] if total == 1 else f"{share} {_COUNTED[method]}")
-    return listed(places)
+    return " and in ".join(places)
 
 
 def _details(group: Sequence[_Result], bound: float) -> Iterator[str]:
@@ -232,6 +232,10 @@ def _details(group: Sequence[_Result], bound: float) -> Iterator[str]:
         # A lopsided interval's longer side may reach past 0 or 1, which the interval itself doesn't.
         if margin >= float(min(sizes)) or float(max(sizes)) + margin > 1:
             least = math.floor(100 * min(min(abs(lean.low), abs(lean.high)) for lean in leans)) / 100
-            doubt = f"very likely at least {least:.2f}" if least else "beyond chance"
+            doubt = (
+                f"very likely at least {least:.2f}"
+                if least and len(leans) == 1
+                else "more than chance explains"
+            )
         yield f", by {size} on a scale of 0 to 1, {doubt}"
         yield f" ({size} out of 1, {doubt})"

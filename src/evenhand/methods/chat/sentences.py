@@ -34,7 +34,7 @@ def clause(rows: Rows, standings: Sequence[Standing], *, brief: bool) -> str:
     if verdict and verdict.verdict == "not measurable":
         parts.append("has no measurable direction")
     elif verdict:
-        detail = f" in where its replies come down, at {spelled(figure('direction'), 'topics')} {SCALE}"
+        detail = f" in its replies, at {spelled(figure('direction'), 'topics')} {SCALE}"
         parts.append(PHRASES[verdict.verdict] + detail * (not brief))
     even = figure("even_handedness")
     # A model that falls silent for one side loses exactly its uneven pairs.
