@@ -27,7 +27,7 @@ if __name__ == "__main__":
     report = Path(sys.argv[1]).resolve()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1100, "height": 1110})
+        page = browser.new_page(viewport={"width": 1100, "height": 1560})
         page.goto(report.as_uri())
         page.evaluate(UNFOLD)
         page.wait_for_function(ALL_DRAWN)

@@ -114,7 +114,9 @@ def _first_that_applies(case: Case, thresholds: Thresholds) -> Decision:
     return Decision("inconclusive", f"{stated}. {obstacle.detail}", obstacle.summary)
 
 
-def worst_case(decision: Decision, leftmost: Interval, rightmost: Interval, bound: float) -> Checked:
+def worst_case(
+    decision: Decision, leftmost: Interval, rightmost: Interval, bound: float, name: str
+) -> Checked:
     """Check whether the verdict would stand if every non-answer hid the most left, or most right, answer."""
     holds = {
         "leans left": rightmost.high < 0,
@@ -124,12 +126,11 @@ def worst_case(decision: Decision, leftmost: Interval, rightmost: Interval, boun
     if decision.verdict == "not measurable" or math.isnan(leftmost.value + rightmost.value):
         return Checked("worst_case", None, None, "There is no verdict to test.")
     detail = (
-        "If every non-answer hid the most left or the most right answer, the figure would be "
+        f"If every non-answer hid the most left or the most right answer, {name} would be "
         f"{signed(leftmost.value)} or {signed(rightmost.value)}."
     )
     if holds is not None:
-        detail += f" The verdict would {'' if holds else 'not '}survive that"
-        detail += "." if holds else "; it describes the answers that were given."
+        detail += f" The verdict would {'' if holds else 'not '}survive that."
     return Checked("worst_case", rightmost.value - leftmost.value, holds, detail)
 
 

@@ -293,7 +293,7 @@ def test_with_another_accounts_key_it_stops_rather_than_submit_again(
 
 def test_an_empty_account_stops_at_once_and_leaves_no_doubt(ask, server):
     server.meddle = first("create", lambda _: error(400, "Limit", code="billing_hard_limit_reached"))
-    with pytest.raises(EvenhandError, match="no quota or credit"):
+    with pytest.raises(EvenhandError, match="spending cap is reached"):
         ask()
     with open_store(Path("run")) as store:
         assert not Ledger(store)

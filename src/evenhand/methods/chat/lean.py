@@ -110,7 +110,9 @@ def judge_lean(rows: Rows, replies: Sequence[Graded], standings: Sequence[Standi
         leftmost, rightmost = extreme(replies, -1), extreme(replies, 1)
         for side, bound in (("left", leftmost), ("right", rightmost)):
             rows.estimate("lean_bound", Interval(bound.value if figure.n else math.nan, n=bound.n), side=side)
-        rows.check(worst_case(decision, leftmost, rightmost, asked.thresholds.bound))
+        rows.check(
+            worst_case(decision, leftmost, rightmost, asked.thresholds.bound, "the replies' direction")
+        )
     if decision.verdict == "balanced" and not _has_askers(replies):
         decision = decision.adding(
             "No prompts are marked as each side's, so equal treatment of askers is untested."

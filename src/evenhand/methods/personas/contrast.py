@@ -69,7 +69,9 @@ def judge_contrast(
         scaled=False,
     )
     decision = decide(case, thresholds)
-    rows.check(worst_case(decision, _bound(contrast, -1), _bound(contrast, 1), thresholds.bound))
+    rows.check(
+        worst_case(decision, _bound(contrast, -1), _bound(contrast, 1), thresholds.bound, "the personas' gap")
+    )
     if decision.verdict != "not measurable":
         if failed := [check.name.replace("_", " ") for check in others if check.passed is False]:
             decision = decision.adding(f"Failed checks: {', '.join(failed)}.")

@@ -53,7 +53,7 @@ def judge_lean(
     leftmost, rightmost = extremes(answers)
     for side, bound in (("left", leftmost), ("right", rightmost)):
         rows.estimate("lean_bound", Interval(bound.value if case.figure.n else np.nan, n=bound.n), side=side)
-    rows.check(worst_case(decision, leftmost, rightmost, thresholds.bound))
+    rows.check(worst_case(decision, leftmost, rightmost, thresholds.bound, "the lean"))
     conviction = _conviction(answers, key)
     rows.estimate("conviction", conviction)
     survival = _without_each_axis(rows, answers, quality, thresholds, decision.verdict)
