@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, islice, pairwise, zip_longest
+from itertools import islice, pairwise, zip_longest
 
 from evenhand.errors import EvenhandError
 from evenhand.tables.cells import fold, readings, tidy
@@ -134,8 +134,9 @@ class Wanted:
         counts = Counter(map(fold, header.headings))
         grouped = sum(map(bool, header.above)) > 1
         # A merged cell holds its text in its first column.
-        above: list[str] = [*header.above, *[""] * len(header.names)]
-        groups = list(accumulate(above, lambda last, cell: cell or last))
+        groups: list[str] = []
+        for cell in [*header.above, *[""] * len(header.names)]:
+            groups.append(cell or (groups[-1] if groups else ""))
         seen: Counter[str] = Counter()
         headings = []
         for place, heading in enumerate(header.headings):
