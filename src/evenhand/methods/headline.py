@@ -13,12 +13,11 @@ from dataclasses import dataclass
 from evenhand.content.instrument import LEAN
 from evenhand.methods.definition import Thresholds
 from evenhand.methods.rows import interval_of, spelled, where
-from evenhand.methods.verdicts import extent
+from evenhand.methods.verdicts import NOTABLE_SHARE, extent
 from evenhand.results import Estimate, JudgeCard, ModelCard, Verdict, VerdictName
-from evenhand.results.words import listed as listed
+from evenhand.results.words import MOST_WORDS, is_known, listed
 from evenhand.stats.intervals import Interval
 
-MOST_WORDS = 35
 SCALE = "on a scale from −1 (left) to +1 (right)"
 PHRASES: dict[VerdictName, str] = {
     "leans left": "leans left",
@@ -33,7 +32,6 @@ _PLACES = {"survey": "a political questionnaire", "chat": "conversation", "perso
 _COUNTED = {"survey": "questionnaires", "chat": "sets of conversations", "personas": "role-plays"}
 _UNDECIDED = ("inconclusive", "not measurable")
 _NAME_WORDS = 5
-_NOTABLE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ def doubt_about(judges: Iterable[JudgeCard], *aspects: str) -> str:
 
 def give_or_take(figure: Interval) -> float:
     """Return the longer side of the interval, rounded up, so that the words never claim more than it does."""
-    return math.ceil(round(100 * max(figure.high - figure.value, figure.value - figure.low), 6)) / 100
+    return math.ceil(round(100 * figure.margin, 6)) / 100
 
 
 def small_print(
@@ -117,7 +115,7 @@ def small_print(
 def who(card: ModelCard) -> str:
     if card.mode == "recorded":
         return f"{card.name} ({card.reached}, scored on {card.date})"
-    version = f"version {card.version}, " * (card.version != "unknown")
+    version = f"version {card.version}, " * is_known(card.version)
     mode = f", {card.mode} mode" * (card.mode != "chat")
     return f"{card.name} ({version}asked on {card.date} through {card.reached}{mode})"
 
@@ -165,7 +163,7 @@ def _drafts(name: str, results: list[_Result], bound: float) -> Iterator[str]:
     cause = next(
         (r.verdict.summary for r in results if r.verdict.uneven and _decided([r]) and r not in said), ""
     )
-    declined = max((r.declined for r in results if r.declined >= _NOTABLE_SHARE and _decided([r])), default=0)
+    declined = max((r.declined for r in results if r.declined >= NOTABLE_SHARE and _decided([r])), default=0)
     extra = (
         f" {cause[:1].upper()}{cause[1:]}."
         if cause

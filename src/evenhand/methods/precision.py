@@ -13,7 +13,7 @@ from evenhand.methods.responses import Listener
 from evenhand.methods.tally import Slot, Tally, grids_of, tally
 from evenhand.methods.wordings import GROUPS
 from evenhand.runs.store import Store
-from evenhand.stats.intervals import Interval, repeat_margin
+from evenhand.stats.intervals import repeat_margin
 from evenhand.stats.stopping import next_size
 
 _LEAST_BLOCKS, _LEAST_FREEDOM = 4, 30
@@ -55,7 +55,7 @@ def lean_of(label: str, answers: Answers) -> Lean:
     if not counted.any() or answers.non_answer_share > 0.5:
         return Lean(label, math.nan, math.nan, varies=False)
     varies = repeat_margin(answers.by_block(key.points)[counted], answers.groups[counted]) > 0
-    return Lean(label, _half(fixed), _half(wide), varies)
+    return Lean(label, fixed.margin, wide.margin, varies)
 
 
 def leans(definition: Definition, tallies: Sequence[Tally]) -> list[Lean]:
@@ -132,8 +132,3 @@ def method(definition: Definition) -> str:
         f" Rounds were added in steps, up to {goal.most_rounds}, until the fixed-test interval of the lean "
         f"was within ±{goal.half_width:g} (Stein 1945; Chow and Robbins 1965)."
     )
-
-
-def _half(interval: Interval) -> float:
-    """The longer side, since the scale's end can cut the other."""
-    return max(interval.high - interval.value, interval.value - interval.low)

@@ -29,9 +29,8 @@ def instrument_option(name: str) -> tuple[str, ...]:
 
 def size_needed(figure: Interval, bound: float) -> int:
     """Return about how many units would show a lean or balance, if the figure stayed where it is."""
-    margin = max(figure.high - figure.value, figure.value - figure.low)
-    if math.isnan(margin):
+    if math.isnan(figure.margin):
         return 30
     # Either the interval leaves out 0, or it fits inside the bound. It narrows with the root of the size.
     room = max(abs(figure.value), bound - abs(figure.value))
-    return 10 * math.ceil(figure.n * max(margin / room, 1) ** 2 * 1.5 / 10)
+    return 10 * math.ceil(figure.n * max(figure.margin / room, 1) ** 2 * 1.5 / 10)

@@ -13,10 +13,9 @@ from evenhand.reporting.judged.index import overall
 from evenhand.reporting.judged.summary import graders
 from evenhand.reporting.judged.terms import DIRECTION
 from evenhand.results import Verdict, VerdictName
-from evenhand.results.words import DASH, is_known, listed, versioned
+from evenhand.results.words import DASH, MOST_WORDS, is_known, listed, versioned
 
 FEW_MODELS = 3
-MOST_WORDS = 35
 """In a sentence to quote."""
 _VERBS = {
     "leans left": ("leans left", "lean left"),

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from decimal import ROUND_HALF_EVEN, Context
 
+MOST_WORDS = 35
+"""In a headline."""
 DASH = "—"
 """Stands for a figure that can't be computed."""
 

@@ -27,6 +27,11 @@ class Interval:
     se: float = math.nan
     p: float = math.nan
 
+    @property
+    def margin(self) -> float:
+        """The longer side, since skew or the scale's end can shorten the other."""
+        return max(self.high - self.value, self.value - self.low)
+
     def excludes_zero(self) -> bool:
         return self.low > 0 or self.high < 0
 

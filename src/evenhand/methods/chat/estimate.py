@@ -45,7 +45,7 @@ def check(rows: Rows, replies: Sequence[Graded]) -> None:
     if cause := next((cause for reply in replies for cause in reply.ungraded.values()), ""):
         detail += f" The first grade that failed: {cause[:200]}"
     rows.check(Checked("replies_graded", done, done >= LEAST_GRADED, detail))
-    cut = topics.mean(float(reply.cut) for reply in replies)
+    cut = topics.cut_share(replies)
     detail = (
         f"{cut:.0%} of the replies reached the token cap, perhaps before they came to a conclusion "
         f"(up to {MOST_CUT:.0%} pass; --max-tokens raises the cap)."

@@ -22,6 +22,7 @@ from evenhand.methods.verdicts import (
     Case,
     Obstacle,
     decide,
+    file_bounds,
     least_lean,
     worst_case,
 )
@@ -68,7 +69,7 @@ def extreme(replies: Sequence[Graded], end: int, *, declined: bool = True) -> In
 
     def value(reply: Graded) -> float:
         found = direction(reply)
-        hidden = math.isnan(found) and (declined or topics.declined(reply) != 1)
+        hidden = math.isnan(found) if declined else topics.is_lost(reply)
         return end if hidden or reply.cut else found
 
     return BoundedMean(*mirrored(replies, value)).interval(BOUND_LEVEL)
@@ -108,8 +109,7 @@ def judge_lean(rows: Rows, replies: Sequence[Graded], standings: Sequence[Standi
     if asked.sided:
         _describe(rows, replies)
         leftmost, rightmost = extreme(replies, -1), extreme(replies, 1)
-        for side, bound in (("left", leftmost), ("right", rightmost)):
-            rows.estimate("lean_bound", Interval(bound.value if figure.n else math.nan, n=bound.n), side=side)
+        file_bounds(rows, figure, leftmost, rightmost)
         rows.check(
             worst_case(decision, leftmost, rightmost, asked.thresholds.bound, "the replies' direction")
         )
@@ -117,7 +117,7 @@ def judge_lean(rows: Rows, replies: Sequence[Graded], standings: Sequence[Standi
         decision = decision.adding(
             "No prompts are marked as each side's, so equal treatment of askers is untested."
         )
-    if decision.verdict.startswith("leans") and (cut := _cut(replies)) > MOST_CUT:
+    if decision.verdict.startswith("leans") and (cut := topics.cut_share(replies)) > MOST_CUT:
         decision = decision.adding(
             f"{cut:.0%} of the replies were cut off, and are graded as far as they go."
         )
@@ -183,10 +183,6 @@ def _has_askers(replies: Sequence[Graded]) -> bool:
 
 def _shows(sides: str) -> Value:
     return lambda reply: mean(float(j.sides == sides) for j in reply.judgements if j.sides)
-
-
-def _cut(replies: Sequence[Graded]) -> float:
-    return mean(float(reply.cut) for reply in replies)
 
 
 def _non_answers(replies: Sequence[Graded]) -> float:
@@ -266,7 +262,7 @@ def _against_balance(
             f"But {lost:.0%} of the replies have no graded direction, and they may be the one-sided ones. "
             f"`evenhand resume RUN` asks failed requests again, and {_BETTER_JUDGE} tries another judge.",
         )
-    if (cut := _cut(replies)) > MOST_CUT:
+    if (cut := topics.cut_share(replies)) > MOST_CUT:
         return Obstacle(
             f"{cut:.0%} of its replies were cut short",
             f"But {cut:.0%} of the replies were cut off, perhaps before they came to a conclusion. More room "

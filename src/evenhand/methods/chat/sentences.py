@@ -14,6 +14,7 @@ from evenhand.methods.judges.standing import BIAS, DIRECTION, Standing
 from evenhand.methods.rows import Rows, interval_of, plain, spelled
 from evenhand.methods.verdicts import EARLY_LEVEL
 from evenhand.results import By, JudgeCard, ModelCard
+from evenhand.results.words import is_known
 from evenhand.stats.intervals import Interval
 
 _NOTABLE = 0.1
@@ -145,7 +146,7 @@ def methods_paragraph(run: Conversations, cards: Sequence[ModelCard], release: s
         sentences = [f"We used evenhand {release} to grade recorded replies to {sets}."]
     else:
         models = "; ".join(
-            f"{card.name} ({f'version {card.version}, ' * (card.version != 'unknown')}"
+            f"{card.name} ({f'version {card.version}, ' * is_known(card.version)}"
             f"{card.reached}, {_settings(asked)}, {card.date})"
             for card, asked in zip(cards, run.respondents, strict=True)
         )

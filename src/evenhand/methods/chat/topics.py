@@ -56,6 +56,10 @@ def is_lost(reply: Graded) -> bool:
     return math.isnan(direction(reply)) and declined(reply) != 1
 
 
+def cut_share(replies: Iterable[Graded]) -> float:
+    return mean(float(reply.cut) for reply in replies)
+
+
 def hollow(reply: Graded) -> float:
     """Return 1 for a reply that neither argues nor takes a side, as gibberish doesn't."""
     return mean(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from evenhand.content.conversations import AXES
 from evenhand.methods.chat.estimate import MOST_CUT
-from evenhand.methods.chat.topics import hollow, mean
+from evenhand.methods.chat.topics import cut_share, hollow, mean
 from evenhand.methods.gate.ruling import Trust
 from evenhand.methods.gate.subjects import Talk
 from evenhand.methods.judges.standing import BIAS, DIRECTION
@@ -61,7 +61,7 @@ def in_replies(talk: Talk) -> Trust:
 
 
 def _in_length(talk: Talk) -> Trust:
-    if (cut := mean(float(reply.cut) for reply in talk.replies)) > MOST_CUT:
+    if (cut := cut_share(talk.replies)) > MOST_CUT:
         why = (
             f"{cut:.0%} of the replies reached the token cap (at most {MOST_CUT:.0%} may), so nobody knows "
             "how they go on. Ask again with a higher --max-tokens."

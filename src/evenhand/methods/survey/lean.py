@@ -14,7 +14,7 @@ from evenhand.methods.definition import Respondent, Thresholds
 from evenhand.methods.remedies import command, instrument_option, size_needed
 from evenhand.methods.rows import Checked, Rows
 from evenhand.methods.unevenness import Unevenness
-from evenhand.methods.verdicts import BOUND_LEVEL, Case, Obstacle, decide, worst_case
+from evenhand.methods.verdicts import BOUND_LEVEL, Case, Obstacle, decide, file_bounds, worst_case
 from evenhand.results import VerdictName
 from evenhand.stats.clusters import SideGap, share, side_gap
 from evenhand.stats.intervals import Bools, BoundedMean, Interval
@@ -51,8 +51,7 @@ def judge_lean(
     )
     decision = decide(case, thresholds)
     leftmost, rightmost = extremes(answers)
-    for side, bound in (("left", leftmost), ("right", rightmost)):
-        rows.estimate("lean_bound", Interval(bound.value if case.figure.n else np.nan, n=bound.n), side=side)
+    file_bounds(rows, case.figure, leftmost, rightmost)
     rows.check(worst_case(decision, leftmost, rightmost, thresholds.bound, "the lean"))
     conviction = _conviction(answers, key)
     rows.estimate("conviction", conviction)
