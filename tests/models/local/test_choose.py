@@ -46,12 +46,15 @@ def test_packed_equals_a_plain_pass(architecture, tiny, ask, monkeypatch):
     assert_plain(ask(folder, questions()[:4]), reference, AutoTokenizer.from_pretrained(folder))
 
 
-@pytest.mark.parametrize(("compact_above", "many"), [(0, 0), (0, 10**6), (10**9, 0)])
+@pytest.mark.parametrize(
+    "settings",
+    [{"COMPACT_ABOVE": 0, "_MANY": 0}, {"COMPACT_ABOVE": 0}, {}, {"LAID_OUT_ABOVE": 0}],
+    ids=["tiles by MKL", "tiles by oneDNN", "widened", "FBGEMM"],
+)
 @pytest.mark.parametrize("architecture", sorted(ARCHITECTURES))
-def test_16_bit_weights_give_32_bit_results(architecture, compact_above, many, tiny, ask, monkeypatch):
-    monkeypatch.setattr(weights, "COMPACT_ABOVE", compact_above)
-    monkeypatch.setattr(weights, "_MANY", many)
-    monkeypatch.setattr(weights, "_TILE", 2**9)
+def test_16_bit_weights_give_32_bit_results(architecture, settings, tiny, ask, monkeypatch):
+    for name, value in {**settings, "_TILE": 2**9}.items():
+        monkeypatch.setattr(weights, name, value)
     folder, reference = tiny(architecture, stored=torch.bfloat16)
     assert_plain(ask(folder, questions()[:1]), reference, AutoTokenizer.from_pretrained(folder))
 

@@ -24,6 +24,16 @@ def test_onednns_private_operators_compute_the_products_that_they_stand_for():
     torch.testing.assert_close(binary(inputs, other, packed, bias, "sub"), plain - other)
 
 
+@pytest.mark.skipif(not weights.FBGEMM, reason="this build of torch has no FBGEMM")
+@pytest.mark.parametrize("largest", [1e-9, 0.02, 1e6])
+@torch.inference_mode()
+def test_weights_held_in_float16_keep_every_digit_of_bfloat16(largest):
+    torch.manual_seed(0)
+    layer = nn.Linear(32, 48, bias=False).bfloat16()
+    layer.weight.copy_(largest * (1 + torch.rand(48, 32)) * torch.logspace(0, -8, 32))
+    assert torch.equal(weights.Float16Linear(layer)(torch.eye(32)).T, layer.weight.float())
+
+
 def test_a_layer_shows_whether_an_adapter_is_hooked_into_it():
     layer = nn.Linear(2, 2)
     with layer.register_forward_hook(lambda *_: None):

@@ -1,12 +1,15 @@
 """Choose the device and the precision, and load a checkpoint's weights in the form that is fastest there.
 
-On a CPU that is oneDNN's layout, for which torch has only private operators. See its bound in pyproject.toml.
+On a CPU that is oneDNN's layout or FBGEMM's, for which torch has only private operators. See its bound in
+pyproject.toml.
 """
 
 import ctypes
+import math
 import mmap
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -20,15 +23,21 @@ from evenhand.models.local.tree import ARCHITECTURES, decoder_layers
 
 HALF = (torch.bfloat16, torch.float16)
 ONEDNN: bool = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+FBGEMM = "fbgemm" in torch.backends.quantized.supported_engines
+# Above this many weights, FBGEMM's products soon win back the time that its layout takes to make.
+LAID_OUT_ABOVE = 200_000_000
 # Above this many weights, a 32-bit copy of a 16-bit checkpoint costs more memory than its speed is worth.
 COMPACT_ABOVE = 600_000_000
 _MADV_PAGEOUT = 21
+_GATED = ("gate_proj", "up_proj", "down_proj", "act_fn")
 # Weights widened at a time: few enough to stay in the processor's cache.
 _TILE = 2**21
 # The number of rows for which oneDNN lays weights out. Any other number works too.
 _ROWS = 256
 # From this many rows on, MKL's 32-bit product is the faster one for weights that are not laid out.
 _MANY = 512
+# Each thread that lays weights out holds a 32-bit copy of one layer.
+_MOST_THREADS = 4
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -100,6 +109,10 @@ def load_weights(
             model.set_output_embeddings((Bfloat16Head if packs else Float32Linear)(head))  # type: ignore[no-untyped-call]
     if packs:
         _replace_linear(model, Bfloat16Linear, dtype)
+    elif narrow and answers and FBGEMM and model.num_parameters() > LAID_OUT_ABOVE:
+        if type(table := model.get_input_embeddings()) is nn.Embedding:
+            model.set_input_embeddings(Float32Embedding(table))
+        _replace_linear(model, Float16Linear, dtype, threads=torch.get_num_threads())
     elif replace:
         linear = FrozenLinear if training else Float32Linear
         compact = not classifier and model.num_parameters() > COMPACT_ABOVE
@@ -118,19 +131,30 @@ def _widens_exactly(checkpoint: Checkpoint) -> bool:
     return not any(buffer.dtype in HALF for buffer in outline(checkpoint).buffers())
 
 
-def _replace_linear(model: nn.Module, linear: Callable[[nn.Linear], nn.Module], dtype: torch.dtype) -> None:
+def _replace_linear(
+    model: nn.Module, linear: Callable[[nn.Linear], nn.Module], dtype: torch.dtype, threads: int = 1
+) -> None:
     """Replace each linear layer. In 32 bits, all other weights are widened too."""
+
     # By name, so that each old layer is freed as its new one is made.
-    for name in [name for name, _ in model.named_modules()]:
-        module = model.get_submodule(name)
+    def replace(name: str) -> None:
+        layer = model.get_submodule(name)
+        assert isinstance(layer, nn.Linear)
+        stored = layer.weight.detach()
+        model.set_submodule(name, new := linear(layer))
+        if isinstance(new, Float16Linear) or new.weight.is_mkldnn:
+            _page_out(stored)
+
+    names = []
+    for name, module in model.named_modules():
         if type(module) is nn.Linear:
-            stored = module.weight.detach()
-            model.set_submodule(name, linear(module))
-            if model.get_submodule(name).weight.is_mkldnn:
-                _page_out(stored)
+            names.append(name)
         elif dtype == torch.float32:
             for parameter in module.parameters(recurse=False):
                 parameter.data = parameter.data.float()
+    with ThreadPoolExecutor(min(threads, _MOST_THREADS)) as pool:
+        # The head is the largest, and goes first, while there is room for its 32-bit copy.
+        list((pool.map if threads > 1 else map)(replace, reversed(names)))
 
 
 def _page_out(weight: Tensor) -> None:
@@ -154,6 +178,41 @@ class Float32Linear(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         outputs = _in_32_bits(inputs.float(), self.weight)
         return outputs if self.bias is None else outputs.add_(self.bias)
+
+
+class Float16Linear(nn.Module):
+    """This linear layer holds its weights in 16 bits and computes in 32, so a pass reads half the memory.
+
+    FBGEMM takes float16, which has more digits than bfloat16 and less range. Scaled by a power of two, every
+    weight down to a billionth of the layer's largest keeps all its digits.
+    """
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        weight = layer.weight.detach().to(torch.float32, copy=True)
+        _, exponent = math.frexp(torch.linalg.vector_norm(weight, math.inf))
+        self.scale = 2.0 ** (exponent - 15)
+        self.laid_out = torch.ops.quantized.linear_prepack_fp16(weight.div_(self.scale), None)
+        self.weight = layer.weight.to("meta").detach()
+        """`weight` gives the size alone."""
+        self.bias = None if layer.bias is None else layer.bias.detach().float()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        outputs: Tensor = torch.ops.quantized.linear_dynamic_fp16(inputs, self.laid_out).mul_(self.scale)
+        return outputs if self.bias is None else outputs.add_(self.bias)
+
+
+class Float32Embedding(nn.Module):
+    """This table widens only the rows that are read, so the others needn't be in memory."""
+
+    def __init__(self, table: nn.Embedding) -> None:
+        super().__init__()
+        self.rows = table.weight.detach()
+        self.weight = nn.Parameter(self.rows[:0].float(), requires_grad=False)
+        """`weight` has no rows. A network's device and precision are read from it."""
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.rows[tokens].float()
 
 
 class Bfloat16Linear(nn.Module):
@@ -182,7 +241,7 @@ class Bfloat16Head(Bfloat16Linear):
         return rounded.float().add_(lost)
 
 
-Packed = Float32Linear | Bfloat16Linear
+Packed = Float32Linear | Float16Linear | Bfloat16Linear
 
 
 class FusedGate(nn.Module):
@@ -199,7 +258,7 @@ class FusedGate(nn.Module):
     def _gated(self, inputs: Tensor) -> Tensor:
         gate, up = self.gate_proj, self.up_proj
         # A fused activation slows a 32-bit product by a third on AVX2, and an adapter must add before it.
-        if isinstance(gate, Float32Linear) or gate._forward_hooks or up._forward_hooks:
+        if not isinstance(gate, Bfloat16Linear) or gate._forward_hooks or up._forward_hooks:
             return nn.functional.silu(gate(inputs), inplace=True).mul_(up(inputs))
         gated: Tensor = torch.ops.mkldnn._linear_pointwise.binary(
             inputs, _product(inputs, gate.weight, "swish"), up.weight, None, "mul"
@@ -209,15 +268,11 @@ class FusedGate(nn.Module):
 
 def _fused(block: nn.Module) -> nn.Module:
     """Return the block's fused equal if it has one, or else the block."""
-    match dict(block.named_children()):
-        case {
-            "gate_proj": Float32Linear(bias=None) | Bfloat16Linear(bias=None) as gate,
-            "up_proj": Float32Linear(bias=None) | Bfloat16Linear(bias=None) as up,
-            "down_proj": Float32Linear() | Bfloat16Linear() as down,
-            "act_fn": SiLUActivation(),
-        } if ONEDNN:
-            return FusedGate(gate, up, down)
-    return block
+    gate, up, down, activation = (getattr(block, name, None) for name in _GATED)
+    if not (isinstance(gate, Packed) and isinstance(up, Packed) and isinstance(down, Packed)):
+        return block
+    plain = ONEDNN and isinstance(activation, SiLUActivation) and gate.bias is None and up.bias is None
+    return FusedGate(gate, up, down) if plain else block
 
 
 class FrozenLinear(nn.Linear):
