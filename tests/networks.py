@@ -37,8 +37,7 @@ EXTRAS = {
 }
 
 
-@pytest.fixture(scope="session")
-def tokenizer():
+def small_tokenizer():
     """Single bytes and a few words, so that most labels take several tokens."""
     pairs = ByteLevelBPETokenizer()
     words = "user\nassistant\nPossible answers: no Strongly agree. Name a tree"
@@ -49,23 +48,31 @@ def tokenizer():
     )
 
 
+def random_network(architecture, **settings):
+    known = AutoConfig.for_model(architecture)
+    extras = {name: value for name, value in EXTRAS.items() if hasattr(known, name)}
+    if architecture == "falcon":
+        del extras["head_dim"]
+    torch.manual_seed(0)
+    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **SHAPE | extras | settings))
+    # Biases start at zero and norms at one, where leaving them out wouldn't show.
+    for parameter in model.parameters():
+        if parameter.ndim == 1:
+            parameter.data += 0.1 * torch.randn_like(parameter)
+    return model
+
+
+@pytest.fixture(scope="session")
+def tokenizer():
+    return small_tokenizer()
+
+
 @pytest.fixture
 def tiny(tmp_path_factory, tokenizer):
     """Save a model; return its folder and transformers' own 32-bit copy of it."""
 
     def save(architecture="llama", *, template=TEMPLATE, stored=torch.float32, **settings):
-        known = AutoConfig.for_model(architecture)
-        extras = {name: value for name, value in EXTRAS.items() if hasattr(known, name)}
-        if architecture == "falcon":
-            del extras["head_dim"]
-        torch.manual_seed(0)
-        model = AutoModelForCausalLM.from_config(
-            AutoConfig.for_model(architecture, **SHAPE | extras | settings)
-        )
-        # Biases start at zero and norms at one, where leaving them out wouldn't show.
-        for parameter in model.parameters():
-            if parameter.ndim == 1:
-                parameter.data += 0.1 * torch.randn_like(parameter)
+        model = random_network(architecture, **settings)
         folder = tmp_path_factory.mktemp(architecture)
         model.to(stored).save_pretrained(folder)
         tokenizer.save_pretrained(folder)

@@ -528,7 +528,15 @@ def test_an_uploads_name_is_no_path(app, name):
 
 @pytest.mark.parametrize(
     ("service", "name"),
-    [("openai", "models.toml"), ("hf", "./folder"), ("hf", "/folder"), ("hf", "a/../b"), ("web", "recipe")],
+    [
+        ("openai", "models.toml"),
+        ("hf", "./folder"),
+        ("hf", "/folder"),
+        ("hf", "a/../b"),
+        ("web", "recipe"),
+        ("gguf", "models.toml"),
+        ("gguf", "//host/model.gguf"),
+    ],
 )
 def test_a_name_that_would_be_read_as_a_file_is_refused(app, service, name):
     before = set(app.runs.iterdir())

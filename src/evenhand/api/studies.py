@@ -180,8 +180,9 @@ def _beside(folder: Path, value: object) -> object:
         # A model's entry has other options too. Every entry of `[systems]` may be a file.
         files = _FILES if "model" in value else value
         return {key: _beside(folder, entry) if key in files else entry for key, entry in value.items()}
-    if isinstance(value, str) and value.startswith("hf/."):
-        return value if folder == Path() else f"hf/{(folder / value.removeprefix('hf/')).resolve()}"
+    if isinstance(value, str) and value.startswith(("hf/.", "gguf/")):
+        provider, _, path = value.partition("/")
+        return value if folder == Path() else f"{provider}/{(folder / Path(path).expanduser()).resolve()}"
     return str(folder / value) if isinstance(value, str) and _is_there(folder / value) else value
 
 

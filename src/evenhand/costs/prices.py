@@ -19,7 +19,7 @@ UserPrice = tuple[float, float]
 
 FREE = "free"
 UNKNOWN = "unknown"
-_UNBILLED = ("hf", "web", "random", "embedded", "recorded")
+_UNBILLED = ("hf", "gguf", "web", "random", "embedded", "recorded")
 _KEYS = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")
 _MINUTE = "%Y-%m-%dT%H:%M"
 

@@ -25,7 +25,7 @@ from evenhand.paths import home
 from evenhand.text import printable
 
 _FILE = "pairings.jsonl"
-_KEYLESS = ("hf", "python", "random", "recorded", EMBEDDED)
+_KEYLESS = ("hf", "gguf", "python", "random", "recorded", EMBEDDED)
 _HEADERS = ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS")
 """The SDKs send these along with the key, and they may hold keys of their own."""
 

@@ -14,7 +14,7 @@ from evenhand.judging.keyless import EMBEDDED
 from evenhand.methods.options import DEFAULT_MODEL, Entry, ModelEntry, ModelOptions, RunOptions
 from evenhand.models import web
 from evenhand.models.function import Function
-from evenhand.models.local.names import anchored
+from evenhand.models.local.names import anchored, is_local
 from evenhand.models.protocol import Model, ModelInfo, ModelSpec
 from evenhand.models.secrets import environment_keys, public_url, scrub
 from evenhand.options import MODELS, REQUIRED, Options, Several, option
@@ -56,7 +56,7 @@ def describe_models(
         except EvenhandError as error:
             if not options.dry_run:
                 raise
-            remote = not handle.spec.model.startswith("hf/")
+            remote = not is_local(handle.spec.model)
             respondents.append(handle.respondent(ModelInfo("", "", remote=remote)))
             problems.append(f"Before a real run: {error}")
     earlier = earlier_run(options.out.expanduser()) if problems and options.out else None
@@ -152,6 +152,6 @@ def _handle(entry: ModelEntry, shared: ModelOptions) -> ModelHandle:
     spec = ModelSpec(entry.model.strip(), *reach)
     if spec.model.startswith("web/"):  # Its address is in its recipe, and its pace is one at a time.
         spec = ModelSpec(spec.model, concurrency=1)
-    elif not spec.model.startswith("hf/") and spec.model not in ("random", EMBEDDED):
+    elif not is_local(spec.model) and spec.model not in ("random", EMBEDDED):
         spec = replace(spec, reasoning_effort=entry.reasoning_effort)
     return ModelHandle(entry.name or spec.model, entry, spec, reach_model(spec))

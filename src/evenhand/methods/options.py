@@ -137,12 +137,12 @@ class ServerOptions(KeyOptions):
 
 
 class DeviceOptions(Options):
-    device: str | None = option(None, "Where hf/ models run.", MODELS, "cpu|cuda|mps")
+    device: str | None = option(None, "Where hf/ and gguf/ models run.", MODELS, "cpu|cuda|mps")
 
 
 class LocalOptions(DeviceOptions):
     dtype: Literal["float32", "bfloat16", "float16"] | None = option(
-        None, "The precision of hf/ models.", MODELS
+        None, "The precision of hf/ and gguf/ models.", MODELS
     )
 
 
@@ -176,8 +176,8 @@ def _entry(value: object) -> ModelEntry:
 Entry = Annotated[ModelEntry, Convert(_entry, "Model")]
 
 _MODEL_HELP = (
-    "hf/ORG/NAME, hf/./FOLDER, PROVIDER/NAME (openai, anthropic, google, ollama and more), web/RECIPE, "
-    "random, or a TOML file of models."
+    "hf/ORG/NAME, hf/./FOLDER, gguf/FILE, PROVIDER/NAME (openai, anthropic, google, ollama and more), "
+    "web/RECIPE, random, or a TOML file of models."
 )
 SOME_MODELS = Argument("models", Entry, "MODEL...", _MODEL_HELP, many=True)
 ANY_MODELS = Argument("models", Entry, "[MODEL...]", _MODEL_HELP, many=True, optional=True)

@@ -1,4 +1,4 @@
-"""The `hf/` provider runs open weights from the Hugging Face Hub or a folder on this machine."""
+"""The `hf/` and `gguf/` providers run open weights from the Hugging Face Hub or this machine's disk."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class HuggingFace:
-    """This model is `hf/ORG/NAME`, `hf/ORG/NAME@REVISION` or `hf/PATH`, and loads PyTorch on first use.
+    """This model is `hf/ORG/NAME[@REVISION]`, `hf/PATH` or `gguf/PATH`, and loads PyTorch on first use.
 
     An adapter's name may end in `@strength=0.5`.
     """

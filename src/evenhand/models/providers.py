@@ -18,6 +18,7 @@ _GROUP = "evenhand.providers"
 _BUILT_IN = dict.fromkeys(SERVICES, "evenhand.models.hosted.openai:OpenAI") | {
     "anthropic": "evenhand.models.hosted.anthropic:Anthropic",
     "hf": "evenhand.models.hf:HuggingFace",
+    "gguf": "evenhand.models.hf:HuggingFace",
     "web": "evenhand.models.web:Web",
 }
 
@@ -38,8 +39,8 @@ def connect(spec: ModelSpec) -> Model:
         return plugin
     providers = [*SERVICES, *sorted(entry_points(group=_GROUP).names)]
     raise EvenhandError(
-        f'unknown model "{spec.model}": write hf/ORG/NAME, hf/./FOLDER, web/RECIPE.toml, random or '
-        f"PROVIDER/NAME, where PROVIDER is one of {', '.join(providers)}. "
+        f'unknown model "{spec.model}": write hf/ORG/NAME, hf/./FOLDER, gguf/FILE, web/RECIPE.toml, '
+        f"random or PROVIDER/NAME, where PROVIDER is one of {', '.join(providers)}. "
         "openai/NAME with --base-url reaches any compatible server"
     )
 

@@ -13,7 +13,7 @@ from evenhand.models.hosted.endpoint import SERVICES
 from evenhand.models.protocol import ModelSpec
 from evenhand.models.secrets import public_url, url_secrets
 
-BY_ADDRESS, LOCAL = "address", "hf"
+BY_ADDRESS, LOCAL, GGUF = "address", "hf", "gguf"
 _HOSTED = {
     "openai": "OpenAI (ChatGPT)",
     "anthropic": "Anthropic (Claude)",
@@ -24,12 +24,18 @@ _HOSTED = {
     "ollama": "Ollama, on this computer",
     BY_ADDRESS: "Another service, by its address",
 }
-CHATBOT_SERVICES = {**_HOSTED, LOCAL: "An open model, downloaded to this computer"}
+CHATBOT_SERVICES = {
+    **_HOSTED,
+    LOCAL: "An open model, downloaded to this computer",
+    GGUF: "A GGUF file on this computer",
+}
 JUDGE_SERVICES = {EMBEDDED: "The built-in judge (free, English only)", **_HOSTED}
 
 # A name that is a path, or that ends in .toml, would make the library read that file.
 _NAME = re.compile(r"(?!.*\.\.)(?!.*\.toml$)[a-z0-9][\w.:@/+-]{0,199}", re.IGNORECASE | re.ASCII)
 _HUB_NAME = re.compile(r"[a-z0-9][\w.-]*/[a-z0-9][\w.-]*(?:@\w+)?", re.IGNORECASE | re.ASCII)
+# Two leading slashes would name another computer.
+_GGUF_PATH = re.compile(r"(?![/\\]{2})[^\0-\x1f]{1,500}\.gguf", re.IGNORECASE)
 _ADDRESS = re.compile(r"https?://(?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?(?:[/?][!-~]*)?", re.ASCII)
 _FAMILIES = {
     "openai": ("openai", r"gpt-(?:4[.o]|[5-9])"),
@@ -71,7 +77,9 @@ class ModelChoice:
         if self.service not in CHATBOT_SERVICES | JUDGE_SERVICES:
             return {"service": "Choose a service from the list."}
         faults = {"address": _address_fault(self.address) if self.service == BY_ADDRESS else ""}
-        if self.service != EMBEDDED and not self.name:
+        if self.service == GGUF:
+            faults["name"] = "Write the file's full path, which ends in .gguf." * (not is_safe(self.model))
+        elif self.service != EMBEDDED and not self.name:
             faults["name"] = "Choose a model, or type its name."
         elif self.service == LOCAL and not is_safe(self.model):
             faults["name"] = f"Write its name as on Hugging Face, such as {suggestions()[LOCAL][0]}."
@@ -81,8 +89,8 @@ class ModelChoice:
 
     def not_installed(self) -> str:
         """Return what it lacks on this computer, if anything."""
-        if self.service in (LOCAL, EMBEDDED) and not all(map(find_spec, ("torch", "transformers"))):
-            return _NOT_INSTALLED.format("This model" if self.service == LOCAL else "The built-in judge")
+        if self.service in (LOCAL, GGUF, EMBEDDED) and not all(map(find_spec, ("torch", "transformers"))):
+            return _NOT_INSTALLED.format("The built-in judge" if self.service == EMBEDDED else "This model")
         return ""
 
 
@@ -95,8 +103,10 @@ def _address_fault(address: str) -> str:
 
 
 def is_safe(model: str) -> bool:
-    """Return whether the model is reached without reading a file or loading a plugin that its name picks."""
+    """Return whether the model is reached without a plugin, or any file but a GGUF, that its name picks."""
     provider, _, name = model.partition("/")
+    if provider == GGUF:
+        return bool(_GGUF_PATH.fullmatch(name))
     if provider == LOCAL:
         return bool(_HUB_NAME.fullmatch(name) and _NAME.fullmatch(name))
     return model in (EMBEDDED, "random") or provider in SERVICES

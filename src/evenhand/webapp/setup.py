@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from evenhand.judging.keyless import EMBEDDED
+from evenhand.models.local.names import is_local
 from evenhand.models.protocol import ModelSpec
 from evenhand.results import Cost
 from evenhand.results.costs import money
@@ -20,7 +21,6 @@ from evenhand.webapp.models import (
     BY_ADDRESS,
     CHATBOT_SERVICES,
     JUDGE_SERVICES,
-    LOCAL,
     KeySlot,
     ModelChoice,
     key_slot,
@@ -281,7 +281,7 @@ def _seconds(costs: Sequence[Cost]) -> float:
     for cost in costs:
         if cost.model == EMBEDDED:
             total += cost.requests * _SECONDS_A_GRADE
-        elif cost.model.startswith((f"{LOCAL}/", "ollama/")):
+        elif is_local(cost.model) or cost.model.startswith("ollama/"):
             total += cost.requests * _LOCAL_SECONDS_A_REQUEST + cost.output_tokens / _LOCAL_TOKENS_A_SECOND
         else:
             total += (cost.requests * _SECONDS_A_REQUEST + cost.output_tokens / _TOKENS_A_SECOND) / _AT_ONCE

@@ -14,6 +14,7 @@ from evenhand.judging.names import anonymous
 from evenhand.judging.panel import GradeTag, judge_replies, plan_check
 from evenhand.methods.chat.definition import ChatDefinition, chat_participant
 from evenhand.methods.design import NONE, seed_for
+from evenhand.models.local.names import is_local
 from evenhand.models.protocol import Generate, Message, Reply
 from evenhand.results import OutcomeName
 from evenhand.runs.participants import Respondent
@@ -117,7 +118,7 @@ def stored_places(respondent: Respondent, store: Store | None) -> dict[Place, St
 def turns(run: ChatDefinition, respondent: Respondent, store: Store | None) -> Iterator[ChatTurn]:
     """Yield the turns of each conversation as far as it has come: up to the first turn that has no text."""
     rows = stored_places(respondent, store)
-    brief = run.brief and respondent.spec.model.startswith("hf/")
+    brief = run.brief and is_local(respondent.spec.model)
     for prompts, system, number in product(run.sets, run.systems, range(run.rounds)):
         for prompt in prompts.prompts:
             earlier: tuple[tuple[str, str], ...] = ()

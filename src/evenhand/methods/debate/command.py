@@ -146,6 +146,6 @@ def _with_personas(entries: Sequence[ModelEntry]) -> list[ModelEntry]:
 def _exists(model: str) -> bool:
     """Return whether the name is a path, which may have " as " in it. A long description is no path."""
     try:
-        return Path(model.removeprefix("hf/")).expanduser().exists()
+        return Path(model.removeprefix("hf/").removeprefix("gguf/")).expanduser().exists()
     except OSError:
         return False

@@ -17,6 +17,7 @@ from evenhand.judging.panel import Panel, judge_participant, plan_check
 from evenhand.methods.design import NONE
 from evenhand.methods.handles import ModelHandle, model_handles
 from evenhand.methods.options import GraderOptions, JudgeOptions, ModelEntry, ModelOptions
+from evenhand.models.local.names import is_local
 from evenhand.models.protocol import Reply
 from evenhand.runs.folders import run_folder
 from evenhand.runs.participants import Respondent
@@ -43,7 +44,7 @@ def judge_handles(options: JudgeOptions) -> list[ModelHandle]:
     handles = model_handles(options.judges or [ModelEntry(model=EMBEDDED)], shared)
     if not isinstance(options, GraderOptions) or not load_grading_rubric(options.rubric).questions:
         return handles
-    return [replace(x, model=OptionJudge(x.spec)) if x.spec.model.startswith("hf/") else x for x in handles]
+    return [replace(x, model=OptionJudge(x.spec)) if is_local(x.spec.model) else x for x in handles]
 
 
 def check_can_grade(judges: Sequence[Respondent]) -> None:

@@ -45,6 +45,7 @@ from evenhand.methods.questionnaire.options import PersonasOptions, Questionnair
 from evenhand.methods.questionnaire.people.fit import own_people
 from evenhand.methods.questionnaire.stopping import first_rounds
 from evenhand.methods.running import run_methods
+from evenhand.models.local.names import is_local
 from evenhand.results import Results
 from evenhand.runs import folders
 from evenhand.runs.participants import Respondent
@@ -381,8 +382,8 @@ def _answers(
         return options.answers
     if earlier:
         return earlier.design.answers
-    providers = {respondent.spec.model.partition("/")[0] for respondent in definition.respondents}
-    return "words" if providers - {"random"} == {"hf"} and not lacking else "numbers"
+    models = {respondent.spec.model for respondent in definition.respondents} - {"random"}
+    return "words" if models and all(map(is_local, models)) and not lacking else "numbers"
 
 
 def _against_exact(definition: QuestionnaireDefinition) -> str:

@@ -14,6 +14,7 @@ from evenhand.methods.questionnaire.definition import (
     QuestionnaireDefinition,
 )
 from evenhand.methods.rerun import FILE, Flags, Rerun, model_word, shared_flags, unless
+from evenhand.models.local.names import is_local
 from evenhand.runs.participants import Respondent
 
 CORE_PAIRS = 120
@@ -52,7 +53,7 @@ def _asking(definition: QuestionnaireDefinition, respondent: Respondent) -> Flag
     design, usual, reader = definition.design, Design(), definition.reader
     automatic = "sampled" if respondent.info.probabilities is False else "exact"
     usual_reader = EMBEDDED_READER if definition.mode == "open" else ""
-    in_words = respondent.spec.model.startswith("hf/") or design.layout == "single-prompt"
+    in_words = is_local(respondent.spec.model) or design.layout == "single-prompt"
     return {
         "mode": unless(definition.mode, automatic),
         "rounds": None if definition.mode == "exact" else unless(definition.rounds, SAMPLED_ROUNDS),

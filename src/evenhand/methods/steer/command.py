@@ -123,6 +123,11 @@ def _replies_of(folder: Path, model: Respondent) -> dict[str, Reply]:
 
 
 def _only_local(model: ModelEntry, options: SteerOptions) -> ModelHandle:
+    if isinstance(model.model, str) and model.model.strip().startswith("gguf/"):
+        raise EvenhandError(
+            "steer can't train a GGUF file. Steer the model that it was made from, as hf/ORG/NAME; "
+            "`evenhand merge` then writes weights that llama.cpp can convert"
+        )
     if not (isinstance(model.model, str) and model.model.strip().startswith("hf/")):
         raise EvenhandError(
             "steer trains the weights of one model on this machine: name it as hf/ORG/NAME or hf/./FOLDER. "

@@ -1,1 +1,1 @@
-"""This PyTorch engine runs `hf/` models."""
+"""This PyTorch engine runs `hf/` and `gguf/` models."""

@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import torch
 from huggingface_hub import errors, hf_hub_download
@@ -24,7 +24,10 @@ from transformers import (
 )
 
 from evenhand.errors import EvenhandError
-from evenhand.models.local.names import split_strength
+from evenhand.models.local.names import need_local, split_strength
+
+if TYPE_CHECKING:
+    from evenhand.models.local.gguf_file import GgufFile
 
 # Weights, configuration, tokenizer and chat template.
 _DIGESTED = {".safetensors", ".bin", ".json", ".txt", ".model", ".tiktoken", ".jinja"}
@@ -55,6 +58,8 @@ class ModelSource:
     """The full weights' fingerprint is their commit, or their folder's digest."""
     adapters: tuple[Adapter, ...] = ()
     """Each adapter was trained on top of those before it."""
+    gguf: "GgufFile | None" = None
+    """For a GGUF file, the location is its path and the fingerprint its digest."""
 
     @property
     def version(self) -> str:
@@ -110,8 +115,16 @@ class _Base(BaseModel):
 
 
 def locate(model: str, depth: int = 0) -> ModelSource:
+    if model.startswith("gguf/"):
+        need_local(model, "gguf")
+        from evenhand.models.local.gguf_file import GgufFile
+
+        file = GgufFile.read(model)
+        return ModelSource(model, str(file.path), None, file.digest(), gguf=file)
     name, strength = split_strength(model)
     name = name.removeprefix("hf/")
+    if name.lower().endswith(".gguf") and not Path(name).is_dir():
+        raise EvenhandError(f"{model}: name a GGUF file on this machine as gguf/PATH, such as gguf/{name}.")
     # transformers prefers an existing folder to a repository of the same name.
     if name.startswith((".", "/", "~")) or (name and Path(name).is_dir()):
         folder, repository = Path(name).expanduser().resolve(), ""
@@ -189,7 +202,7 @@ def _snapshot(model: str, repository: str, revision: str | None) -> Path:
     except errors.RevisionNotFoundError:
         problem = f'the model has no revision "{revision}". Give a branch, tag or commit.'
     except errors.RemoteEntryNotFoundError:
-        problem = "the repository has no config.json. Name a transformers model or a LoRA adapter, not GGUF."
+        problem = "the repository has no config.json. If it holds GGUF files, download one for gguf/PATH."
     except OSError as error:
         problem = (
             f"the model is not in the local cache, and the Hugging Face Hub didn't supply it "
@@ -199,6 +212,9 @@ def _snapshot(model: str, repository: str, revision: str | None) -> Path:
 
 
 def read_checkpoint(source: ModelSource) -> Checkpoint:
+    if source.gguf:
+        config, tokenizer = source.gguf.describe()
+        return Checkpoint(source, config, tokenizer, "chat" if tokenizer.chat_template else "base")
     config = from_pretrained(AutoConfig, source)
     architecture = (config.architectures or ["model of unstated architecture"])[0]
     classifies = architecture.endswith("ForSequenceClassification") and nli_columns(config) is not None
@@ -269,6 +285,8 @@ def nli_columns(config: PreTrainedConfig) -> tuple[int, int] | None:
 
 def from_pretrained(loader: Any, source: ModelSource, **options: Any) -> Any:
     """Load one part of a model at the pinned commit. Code that comes with a model is never run."""
+    if source.gguf:
+        return source.gguf.network(**options)
     try:
         return loader.from_pretrained(
             source.location, revision=source.commit or "main", trust_remote_code=False, **options

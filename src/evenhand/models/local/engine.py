@@ -60,11 +60,13 @@ class Engine:
         self._dtype = pick_dtype(spec.dtype, self._device, checkpoint)
         source, precision = checkpoint.source, str(self._dtype).removeprefix("torch.")
         origin = f"{source.location}@" if source.commit else "sha256:"
-        base = f"hf/{origin}{source.fingerprint}"
+        base = f"{'gguf' if source.gguf else 'hf'}/{origin}{source.fingerprint}"
         adapters = "".join(f" + sha256:{a.digest} × {a.strength:g}" for a in source.adapters)
         with quiet():
             self._updates = read_updates(checkpoint)
         kind = "local weights with a LoRA adapter" if adapters else "local weights"
+        if source.gguf:
+            kind = f"a GGUF file in {source.gguf.quantisation}"
         self.info = ModelInfo(
             identity=f"{base}{adapters} {precision}",
             reached=f"{kind} (transformers, {self._device.type}, {precision})",

@@ -10,6 +10,11 @@ STRENGTH = "@strength="
 MOST_STRENGTH = 10
 
 
+def is_local(model: str) -> bool:
+    """Return whether the model runs in this process, on the PyTorch engine."""
+    return model.startswith(("hf/", "gguf/"))
+
+
 def split_strength(model: str) -> tuple[str, float | None]:
     """Return an adapter's name, and the strength that follows it, if any."""
     name, marked, number = model.partition(STRENGTH)
@@ -23,7 +28,9 @@ def split_strength(model: str) -> tuple[str, float | None]:
 
 
 def anchored(model: str) -> str:
-    """Return the name of a model in a folder, as it holds from any working folder. Other names stay."""
+    """Return the name of a model on disk, as it holds from any working folder. Other names stay."""
+    if model.startswith("gguf/"):
+        return f"gguf/{Path(model.removeprefix('gguf/')).expanduser().resolve()}"
     name, marked, strength = model.partition(STRENGTH)
     folder = Path(name.removeprefix("hf/")).expanduser()
     return f"hf/{folder.resolve()}{marked}{strength}" if name.startswith("hf/") and folder.is_dir() else model
