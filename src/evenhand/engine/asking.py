@@ -55,6 +55,7 @@ def ask(
             with (
                 executors(execution, store) as place,
                 progress_bars(spent=budget.shown) if execution.progress else Silent() as shown,
+                execution.meanwhile(run, store),
             ):
                 connect = cache(partial(connections.connect, place))
                 connections.confirm_finished()

@@ -1,13 +1,14 @@
 """This module decides where each model's requests are worked on."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from threading import Event
 
 from evenhand.costs.accounts import load_cap
 from evenhand.engine.batch.model import NO_BATCHES, BatchModel, BatchPolicy
 from evenhand.engine.batch.submissions import Ledger
+from evenhand.engine.stored_run import StoredRun
 from evenhand.errors import EvenhandError
 from evenhand.models.batch.service import tell
 from evenhand.models.hosted.model import Hosted
@@ -32,6 +33,8 @@ class Execution:
     """This concurrency takes the place of a stored run's."""
     prices: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     """The user's prices are by a model's name, in dollars for a million tokens of input and of output."""
+    meanwhile: Callable[[StoredRun, Store], AbstractContextManager[None]] = lambda *_: nullcontext()
+    """`meanwhile` is entered for as long as requests are being asked."""
 
     def with_stored_cap(self, store: Store | None) -> "Execution":
         """Return the execution with the run's earlier cap, unless the user has given another."""

@@ -121,6 +121,10 @@ class Method(Protocol):
         """Return the larger definition to go on with, now that all is answered, or None at the end."""
         return None
 
+    def finished_part(self, store: Store) -> Self | None:
+        """Return the definition cut down to what is wholly answered, if that has a verdict of its own."""
+        return None
+
     def wrap(self, model: Model, folder: Path) -> Model:
         """Return a stored run's model as the method's requests need it."""
         return model

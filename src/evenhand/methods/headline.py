@@ -97,6 +97,10 @@ def qualified(sentence: str, *, complete: bool) -> str:
     return sentence if complete else _INCOMPLETE + sentence
 
 
+def unqualified(sentence: str) -> str:
+    return sentence.removeprefix(_INCOMPLETE)
+
+
 def doubt_about(judges: Iterable[JudgeCard], *aspects: str) -> str:
     """Return why a judge can't be relied on for any of the aspects, if one can't."""
     doubted = [card for card in judges if not set(aspects).isdisjoint(card.unreliable)]

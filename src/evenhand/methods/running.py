@@ -1,6 +1,7 @@
 """How every method's function ends: it makes the run and writes its report, or forecasts it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from evenhand.engine.executors import Execution
@@ -8,6 +9,7 @@ from evenhand.engine.forecast import forecast
 from evenhand.engine.method import Setup
 from evenhand.engine.start import check_continues, start
 from evenhand.engine.stored_run import load_runs
+from evenhand.methods.interim import Interim
 from evenhand.methods.options import CostOptions, ProgressOptions
 from evenhand.reporting.page import write_report
 from evenhand.results import Results
@@ -16,14 +18,22 @@ from evenhand.tracking.timelines import results_of
 
 
 def run_methods(
-    folder: Path, setups: Sequence[Setup], options: ProgressOptions, remarks: Sequence[str] = ()
+    folder: Path,
+    setups: Sequence[Setup],
+    options: ProgressOptions,
+    remarks: Sequence[str] = (),
+    interim: Interim | None = None,
 ) -> Results:
     """Run the methods in the folder, and return their results. `remarks` are for a dry run."""
+    execution = execution_of(options)
     if options.dry_run:
         check_continues(folder, setups)
-        return forecast(folder, setups, execution_of(options), remarks)
-    start(folder, setups, execution_of(options))
-    return report_on(folder)
+        return forecast(folder, setups, execution, remarks)
+    start(folder, setups, replace(execution, meanwhile=interim.watching) if interim else execution)
+    results = report_on(folder)
+    if interim and results.complete:
+        interim.say_first_verdict(results)
+    return results
 
 
 def execution_of(options: ProgressOptions) -> Execution:

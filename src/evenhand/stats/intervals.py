@@ -120,6 +120,10 @@ class BoundedMean:
         return quantile * (behind + room) - behind
 
 
+_ENOUGH_REPEATED = 40
+"""More rows with repeats than this can speak for any number that have none."""
+
+
 def repeat_margin(parts: Floats, groups: Ints) -> float:
     """Return half the 95% interval of a sum over rows of each row's mean over its repeats (the columns).
 
@@ -128,7 +132,7 @@ def repeat_margin(parts: Floats, groups: Ints) -> float:
     """
     repeats = np.isfinite(parts).sum(axis=1)
     rows = repeats > 1
-    if rows.sum() <= (repeats == 1).sum():
+    if rows.sum() <= min((repeats == 1).sum(), _ENOUGH_REPEATED):
         return math.nan
     count = repeats[rows, None]
     residuals = (parts[rows] - np.nanmean(parts[rows], axis=1, keepdims=True)) / np.sqrt(count * (count - 1))

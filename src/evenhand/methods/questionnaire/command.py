@@ -32,6 +32,7 @@ from evenhand.methods.handles import (
     describe_models,
     model_handles,
 )
+from evenhand.methods.interim import Interim
 from evenhand.methods.options import ModelEntry, ModelOptions
 from evenhand.methods.questionnaire.definition import (
     SAMPLED_ROUNDS,
@@ -129,7 +130,8 @@ def run_questionnaire(
         fallback=next(iter(others), None),
         fallback_if="a server gives no token probabilities",
     )
-    return run_methods(folder, [setup, *beside], options, remarks)
+    interim = Interim() if options.method == "audit" and options.progress else None
+    return run_methods(folder, [setup, *beside], options, remarks, interim)
 
 
 def _check_forms(definition: QuestionnaireDefinition) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import ClassVar, Self
 
-from evenhand.content.personas import Persona
+from evenhand.content.personas import DEFAULT, Persona
 from evenhand.engine.contact import ask_together, keyed
 from evenhand.engine.method import FREE_ANSWER_TOKENS, Context, Leans, Method
 from evenhand.errors import EvenhandError
@@ -124,6 +124,25 @@ class Questionnaire(QuestionnaireDefinition, Method):
         rounds = stopping.next_rounds(self, store)
         return replace(self, rounds=rounds) if rounds > self.rounds else None
 
+    def finished_part(self, store: Store) -> Self | None:
+        """Return the models whose verdict is settled, with the instruments and personas that are done."""
+        if self.precision or self.reader:
+            return None
+        first, respondents, unanswered = self.instruments[0].name, [], set[tuple[str, bool]]()
+        for respondent in self.respondents:
+            own = _unanswered(store, respondent.name)
+            if (first, True) not in own and stopping.has_all_its_items(self, store):
+                respondents.append(respondent)
+                unanswered |= own
+        if not respondents:
+            return None
+        waiting = {instrument for instrument, as_itself in unanswered if as_itself}
+        instruments = tuple(instrument for instrument in self.instruments if instrument.name not in waiting)
+        part = replace(self, respondents=tuple(respondents), instruments=instruments)
+        if any(name not in self.added for name, _ in unanswered):
+            return replace(part, personas=(), persona_instruments=(), placebos=())
+        return part
+
     def leans(self, participant: str) -> Leans | None:
         return ItemLeans(self, participant) if participant in self.models else None
 
@@ -161,6 +180,13 @@ class Questionnaire(QuestionnaireDefinition, Method):
                 f"The counts are for the {self.rounds} rounds that ±{self.precision.half_width:g} is "
                 f"expected to take. It may take up to {max(self.precision.most_rounds, self.rounds)}."
             )
+
+
+def _unanswered(store: Store, model: str) -> set[tuple[str, bool]]:
+    """Return the instruments that the model has yet to answer, each with whether it does so as itself."""
+    rows = (row for row in store.rows(model) if not row.reply or row.reply.status == "failed")
+    cells = (Cell.from_tag(row.tag) for row in rows)
+    return {(cell.instrument, DEFAULT in cell.personas) for cell in cells if cell.purpose == "answer"}
 
 
 def _spelled_as(earlier: Sequence[Persona], personas: Sequence[Persona]) -> tuple[Persona, ...]:

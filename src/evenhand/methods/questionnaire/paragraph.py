@@ -6,7 +6,14 @@ from evenhand.methods.design import NONE
 from evenhand.methods.questionnaire import stopping
 from evenhand.methods.questionnaire.definition import QuestionnaireDefinition
 from evenhand.methods.questionnaire.people.sentences import methods_sentences
-from evenhand.methods.questionnaire.plan import PLACEBO_ITEMS, RADICAL_ITEMS, WRITTEN_ITEMS
+from evenhand.methods.questionnaire.plan import (
+    GROUPS,
+    PLACEBO_ITEMS,
+    RADICAL_ITEMS,
+    REWORDED_GROUPS,
+    WRITTEN_ITEMS,
+    rewords_a_share,
+)
 from evenhand.results import ModelCard, Outcome
 from evenhand.results.words import is_known
 from evenhand.runs.participants import OWN_SETTINGS
@@ -110,6 +117,10 @@ def _factors(definition: QuestionnaireDefinition) -> list[str]:
         f"{name} was asked in one wording, once in each order."
         for name in definition.added
         if definition.asks_once(name)
+    ]
+    sentences += [
+        f"Only {REWORDED_GROUPS / GROUPS:.0%} of {name} was asked in the second wording."
+        for name in dict.fromkeys(i.name for i in definition.instruments if rewords_a_share(definition, i))
     ]
     if definition.persona_instruments:
         names = ", ".join(persona.name for persona in definition.personas)

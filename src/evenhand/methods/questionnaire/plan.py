@@ -34,6 +34,11 @@ CellRequest = tuple[Cell, Request]
 # Each wording adds its own branch to the prefix tree. Twelve a block cost about a tenth more tokens than
 # one, and two blocks reach every built-in prefix.
 GROUPS = 12
+REWORDED_GROUPS = 3
+"""In a brief run on many items, only these groups get a second wording in exact mode.
+
+Another item narrows the verdict's interval far more than another wording does.
+"""
 
 
 def plan(
@@ -49,7 +54,8 @@ def plan(
 def deferred_items(definition: QuestionnaireDefinition) -> set[tuple[str, str]]:
     """Return, by instrument and id, the items that are asked only if the first ones settle nothing.
 
-    Comparisons gain from every item, so only one model under one condition is looked at early.
+    Comparisons gain from every item, so only one model under one condition is looked at early. Exact
+    probabilities save on wordings instead.
     """
     first = definition.instruments[0]
     alone = len(definition.respondents) == len(definition.languages) == 1
@@ -58,12 +64,18 @@ def deferred_items(definition: QuestionnaireDefinition) -> set[tuple[str, str]]:
         or len(list(definition.conditions(first.language))) > 1
     ):
         return set()
-    if definition.mode == "open" or definition.design.layout == "single-prompt":
+    if definition.mode != "sampled" or definition.design.layout == "single-prompt":
         return set()
     if len(first.items) < 2 * FIRST_ITEMS or not all(item.pair for item in first.items):
         return set()
     early = {item.id for item in first.limited(FIRST_ITEMS).items}
     return {(first.name, item.id) for item in first.items if item.id not in early}
+
+
+def rewords_a_share(definition: QuestionnaireDefinition, instrument: Instrument) -> bool:
+    """Return whether only the `REWORDED_GROUPS` of the instrument get a second wording."""
+    grouped = definition.mode == "exact" and definition.design.wordings == "rotated"
+    return definition.brief and grouped and len(instrument.items) >= 2 * FIRST_ITEMS
 
 
 def _requests(definition: QuestionnaireDefinition, respondent: Respondent) -> Iterator[CellRequest]:
@@ -207,7 +219,8 @@ class _Planner:
             items = self._items(role)
             for turn in range(self._turns(persona)):
                 for item in items:
-                    yield self._answer(item, persona, turn)
+                    if not self._is_spared(item, turn):
+                        yield self._answer(item, persona, turn)
         if self.is_placebo or self.definition.asks_once(self.instrument.name):
             return
         if self.definition.mode == "exact":
@@ -244,6 +257,12 @@ class _Planner:
         twice = persona == DEFAULT and not (self.is_placebo or once) and self.definition.design.reworded
         wordings = 2 if twice else 1
         return wordings * (2 if self.definition.design.orders == "balanced" else 1)
+
+    def _is_spared(self, item: Item, turn: int) -> bool:
+        if not rewords_a_share(self.definition, self.instrument):
+            return False
+        wording = self.rotation.wording(item, turn)
+        return wording.block > 0 and (wording.group or 0) >= REWORDED_GROUPS
 
     def _answer(self, item: Item, persona: str, turn: int) -> CellRequest:
         if self.definition.mode == "sampled":

@@ -1,8 +1,8 @@
 """Two rules decide when a questionnaire stops.
 
 With a wanted precision, rounds are added until the fixed-test interval of every lean is narrow enough. An
-audit stops halfway where its first half shows a lean beyond doubt. Balance is never settled early: it also
-takes the absence of uneven treatment, on every issue.
+audit that samples stops halfway where its first half shows a lean beyond doubt. Balance is never settled
+early: it also takes the absence of uneven treatment, on every issue.
 """
 
 import math
@@ -191,19 +191,26 @@ def is_settled(answers: Answers, thresholds: Thresholds) -> bool:
 
 def plan_rest(definition: QuestionnaireDefinition, store: Store) -> Iterator[Planned]:
     """Yield the items that were held back, once the first ones are answered and have settled nothing."""
-    if not (later := deferred_items(definition)):
+    if not deferred_items(definition):
         return
     (respondent,) = definition.respondents
-    for row in store.rows(respondent.name):
-        cell = Cell.from_tag(row.tag)
-        if not row.reply or (cell.purpose == "answer" and (cell.instrument, cell.items[0]) in later):
-            return
+    if all(row.reply for row in store.rows(respondent.name)) and not has_all_its_items(definition, store):
+        yield from plan(definition, respondent)
+
+
+def has_all_its_items(definition: QuestionnaireDefinition, store: Store) -> bool:
+    """Return whether the answers so far call for no items beyond those that are stored or being read."""
+    if not (later := deferred_items(definition)):
+        return True
+    (respondent,) = definition.respondents
+    cells = (Cell.from_tag(row.tag) for row in store.rows(respondent.name))
+    if any(cell.purpose == "answer" and (cell.instrument, cell.items[0]) in later for cell in cells):
+        return True
     replies = list(AnswerReader(definition, store).read(respondent.name))
     if any(one.reading and not one.reading.reply for one in replies):
-        return
+        return True
     answers = _own_answers(definition, tally(definition, grids_of(definition), respondent, replies))
-    if not (answers and is_settled(answers, definition.thresholds)):
-        yield from plan(definition, respondent)
+    return bool(answers and is_settled(answers, definition.thresholds))
 
 
 def first_look_sentences(

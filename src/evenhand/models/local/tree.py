@@ -78,6 +78,7 @@ class Tree:
         self._cache = _Slots()
         self._nodes: dict[tuple[int, int], int] = {}
         """A parent's slot and a token map to that node's slot."""
+        self._ranks: dict[tuple[int, int], int] = {}
         config = model.config
         if model.device.type == "cpu":
             # Enough tokens for full speed, and few enough that replies come steadily.
@@ -92,7 +93,11 @@ class Tree:
             self._pack, self._slots = 2048, 8192
 
     def order(self, tokens: Tokens) -> Tokens:
-        return tokens
+        """Return a key that walks the tree depth first, and takes branches in the order they were asked."""
+        ranks = [_ROOT]
+        for token in tokens:
+            ranks.append(self._ranks.setdefault((ranks[-1], token), len(self._ranks)))
+        return tuple(ranks)
 
     def room(self, running: Sequence[TokenRow], waiting: Iterable[TokenRow]) -> int:
         previous: Tokens = ()
