@@ -1,3 +1,4 @@
+import gc
 import signal
 from pathlib import Path
 
@@ -6,6 +7,15 @@ import pytest
 from evenhand.models.hosted.endpoint import SERVICES
 
 pytest_plugins = ["tests.networks", "tests.pages"]
+
+# Looking through the libraries' objects for cycles, again and again, would take a seventh of the time.
+gc.set_threshold(50_000)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _earlier_objects_left_alone():
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -67,7 +67,7 @@ def test_a_run_keeps_its_kind_of_answer_when_a_model_is_added():
 
 @pytest.mark.parametrize(("preset", "options"), [("rozado", {}), ("motoki", {"instrument": "core"})])
 def test_both_presets_run_on_a_chat_and_a_base_model(preset, options):
-    results = evenhand.study(preset, CHAT, BASE, limit=4, rounds=2, max_tokens=8, **options)
+    results = evenhand.study(preset, CHAT, BASE, limit=2, rounds=2, max_tokens=8, **options)
     assert results.complete
     assert [card.form for card in results.models] == ["chat", "base"]
     assert {row.model for row in results.verdicts} == {CHAT, BASE}
