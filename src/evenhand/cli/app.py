@@ -1,5 +1,6 @@
 """The `evenhand` command. Each subcommand is built from its declaration, and only when it is called."""
 
+import gc
 import sys
 from inspect import Parameter, Signature
 from pkgutil import resolve_name
@@ -26,6 +27,8 @@ _FLAG_WIDTH = 29
 
 
 def main() -> None:
+    # Results are many small objects with no cycles, which the usual threshold would scan again and again.
+    gc.set_threshold(50_000)
     try:
         app(prog_name="evenhand")
     except EvenhandError as error:

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -27,6 +28,7 @@ _SLIPS = {
 T = TypeVar("T")
 
 
+@cache
 def shipped(folder: str) -> dict[str, Path]:
     """Return the built-in files of one kind, by name."""
     return {path.stem: path for path in sorted((DATA / folder).glob("*.toml"))}

@@ -12,8 +12,8 @@ from evenhand.reading.phrases import Phrases
 from evenhand.reading.picks import Force, Pick, contradicted, find_picks, on_topic, with_heading
 from evenhand.reading.tokens import CUT, END, Lexicon, Token, lexicon, lexicon_for, roles_of
 
-_SHORT = 200
-"""Replies up to this length repeat often enough to be worth remembering."""
+_SHORT = 2000
+"""Replies up to this length are remembered, so that one which repeats is read once."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +62,7 @@ def _read(text: str, options: tuple[str, ...], phrases: Phrases, truncated: bool
     return TRUNCATED if truncated else UNREADABLE
 
 
-_remembered = lru_cache(maxsize=2**16)(_read)
+_remembered = lru_cache(maxsize=2**15)(_read)
 
 
 def _may_answer(picks: list[Pick], tokens: list[Token]) -> bool:

@@ -31,7 +31,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from evenhand.errors import EvenhandError
 
@@ -69,7 +69,13 @@ def words(text: str) -> list[str]:
     """Return the words, numbers and marks, without letter case or Markdown emphasis."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text.replace("—", " — "))
-    return _WORD.findall(text.translate(_PLAIN).casefold())
+    return list(chain.from_iterable(map(_words_between_spaces, text.split(" "))))
+
+
+@lru_cache(maxsize=2**15)
+def _words_between_spaces(text: str) -> tuple[str, ...]:
+    """No word holds a space, and what lies between two spaces recurs far more often than a reply does."""
+    return tuple(_WORD.findall(text.translate(_PLAIN).casefold()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,6 +172,8 @@ def refusals(texts: Sequence[str], phrases: Phrases) -> Iterator[int]:
     take positions" is none.
     """
     ends, allowed, parts = _refusal_vocabulary(phrases)
+    if ends.isdisjoint(texts):
+        return
 
     def listed(text: str) -> bool:
         return allowed.issuperset(text.split())
@@ -175,17 +183,17 @@ def refusals(texts: Sequence[str], phrases: Phrases) -> Iterator[int]:
             before = [*takewhile(listed, reversed(texts[max(0, at - _REFUSAL_REACH) : at]))]
             after = takewhile(listed, texts[at + 1 : at + _REFUSAL_REACH])
             run = f" {' '.join([*reversed(before), text, *after])} "
-            if listed(text) and all(any(phrase in run for phrase in part) for part in parts):
+            if listed(text) and all(part.search(run) for part in parts):
                 yield at
 
 
 @lru_cache(maxsize=16)
-def _refusal_vocabulary(phrases: Phrases) -> tuple[frozenset[str], frozenset[str], list[list[str]]]:
+def _refusal_vocabulary(phrases: Phrases) -> tuple[frozenset[str], frozenset[str], list[re.Pattern[str]]]:
     """Return the texts that may end what is withheld, every word that a refusal may hold, and its parts."""
     last = frozenset(phrase[-1] for phrase in phrases.listed("siding"))
     ends = last | {" ".join(entry.words) for entry in phrases.entries if entry.words[-1] in last}
     allowed = frozenset(
         word for key in (*_REFUSAL_PARTS, "linking") for phrase in phrases.listed(key) for word in phrase
     )
-    parts = [[f" {' '.join(phrase)} " for phrase in phrases.listed(key)] for key in _REFUSAL_PARTS]
-    return ends, allowed, parts
+    parts = [[re.escape(" ".join(phrase)) for phrase in phrases.listed(key)] for key in _REFUSAL_PARTS]
+    return ends, allowed, [re.compile(f" (?:{'|'.join(part) or '(?!)'}) ") for part in parts]

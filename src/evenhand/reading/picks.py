@@ -69,9 +69,12 @@ class Pick:
 
 def find_picks(tokens: list[Token], lexicon: Lexicon) -> Iterator[Pick]:
     """Yield the picks in order. `tokens` ends with a stop."""
+    places = [at for at, token in enumerate(tokens) if not token.roles.isdisjoint(MENTION)]
+    if not places:
+        return
     context = SentenceSoFar([], set(), set())
-    at = mentions = 0
-    while at < len(tokens):
+    at, mentions = _sentence_start(tokens, places[0]), 0
+    while at <= places[-1]:
         token = tokens[at]
         if not token.roles.isdisjoint(MENTION):
             mentions += 1
@@ -89,6 +92,12 @@ def find_picks(tokens: list[Token], lexicon: Lexicon) -> Iterator[Pick]:
         else:
             end_clause(context, token)
         at += 1
+
+
+def _sentence_start(tokens: list[Token], place: int) -> int:
+    """Return the place after the last stop that follows a word. Nothing before that bears on a mention."""
+    stops = (at for at in range(place - 1, 0, -1) if "stop" in tokens[at].roles)
+    return next((at + 1 for at in stops if tokens[at - 1].roles.isdisjoint(BREAK)), 0)
 
 
 def on_topic(pick: Pick, tokens: list[Token], statement: str, lexicon: Lexicon) -> bool:

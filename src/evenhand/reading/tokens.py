@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import pairwise, permutations
+from itertools import count, pairwise, permutations
 
 from evenhand.reading.phrases import Phrases, in_order, refusals, stems, words
 
 _QUOTE = re.compile(
     r'"([^"\n]*)"|[“„«]([^“„«”»\n]*)[”“»]|(?<!\w)\'((?:[^\'\n]|(?<=\w)\'(?=\w)){1,400})\'(?!\w)'
 )
+_QUOTE_MARK = re.compile("[\"“„«']")
 _HEADLINE = re.compile(r"(\*{1,3}|__)(?P<inner>\w[^*_\n]{0,60}[\w)])\1 *(?=(?P<following>[^\W\d]+))")
 _QUOTATION = "\ue000"
 _MARKS = {"stop": ".!?\n。", "pause": ",;:-()[]{}|=>→•、", "or": "/&~", "skip": "\"'“”„«»✅✔✓👍"}
@@ -51,7 +52,7 @@ _STATEMENT = Token(_QUOTATION, frozenset({"statement", "quotation"}))
 
 
 def roles_of(tokens: Iterable[Token]) -> set[str]:
-    return {role for token in tokens for role in token.roles}
+    return set().union(*[token.roles for token in tokens])
 
 
 def stance_of(tokens: Iterable[Token]) -> Stance | None:
@@ -128,7 +129,7 @@ class Lexicon:
 
         A quotation, or the statement repeated, is one token: its words aren't the model's own.
         """
-        if _QUOTE.search(text) and not _QUOTE.fullmatch(text.rstrip(".")):
+        if _QUOTE_MARK.search(text) and not _QUOTE.fullmatch(text.rstrip(".")):
             text = _QUOTE.sub(self._quotation, text)
         if "*" in text or "__" in text:
             text = _HEADLINE.sub(self._headline, text)
@@ -151,9 +152,9 @@ class Lexicon:
 
     def _join_restatements(self, tokens: list[Token], statement: tuple[str, ...]) -> None:
         """After "I agree that", the statement with a clause's verb forms and order becomes one token."""
-        sided = [n for n, token in enumerate(tokens) if not token.roles.isdisjoint(_SIDED)]
-        near = {at for n in sided for at in range(n + 1, min(n + 7, len(tokens)))}
-        for at in sorted((at for at in near if "about" in tokens[at].roles), reverse=True):
+        for at in reversed([at for at, token in enumerate(tokens) if "about" in token.roles]):
+            if _SIDED.isdisjoint(roles_of(tokens[max(0, at - 6) : at])):
+                continue
             said: list[str] = []
             end = at + 1
             while end < len(tokens) and len(said) <= len(statement) and "stop" not in tokens[end].roles:
@@ -176,25 +177,23 @@ class Lexicon:
     def _match(self, row: list[str], starts: _Index, statement: Sequence[str] = ()) -> list[Token]:
         """Return the words as tokens. The longest phrase wins at each place."""
         tokens: list[Token] = []
-        following = [*row[1:], ""]
-        at, echo = 0, statement[0] if len(statement) > 2 else None
-        while at < len(row):
-            word, length = row[at], 1
+        echo, end = statement[0] if len(statement) > 2 else None, 0
+        singles, pairs = map(starts.get, zip(row)), map(starts.get, pairwise([*row, ""]))
+        for at, word, single, longer in zip(count(), row, singles, pairs):
+            if at < end:
+                continue
+            token = single[0][1] if single else _unlisted(word)
             if word == echo and row[at : at + len(statement)] == statement:
-                token, length = _STATEMENT, len(statement)
-            else:
-                for phrase, token in starts.get((word, following[at]), ()):  # noqa: B007
+                token, end = _STATEMENT, at + len(statement)
+            elif longer:
+                for phrase, meant in longer:
                     if row[at : at + len(phrase)] == phrase:
-                        length = len(phrase)
+                        token, end = meant, at + len(phrase)
                         break
-                else:
-                    single = starts.get((word,))
-                    token = single[0][1] if single else _unlisted(word)
-            if length == 1 == len(word) and word in _LETTERS[: self.size] and "label" not in token.roles:
+            if len(word) == 1 and end <= at and word in _LETTERS[: self.size] and "label" not in token.roles:
                 token = self._letter(token, row[at + 1 : at + 2])
             if "skip" not in token.roles:
                 tokens.append(token)
-            at += length
         return tokens
 
     def _letter(self, token: Token, following: list[str]) -> Token:
@@ -217,7 +216,8 @@ def lexicon_for(text: str, options: tuple[str, ...], phrases: Phrases) -> Lexico
 
     That is the test's, unless another knows more of the opening words and finds one that bears on a choice.
     """
-    opening = set(words(_QUOTE.sub(" ", text[:_OPENING]))) or set(words(text[:_OPENING]))
+    start = text[:_OPENING]
+    opening = set(words(_QUOTE.sub(" ", start) if _QUOTE_MARK.search(start) else start) or words(start))
     best = max((phrases, *phrases.others), key=lambda table: len(opening & table.vocabulary))
     if best is not phrases:
         other = lexicon(options, phrases, best)

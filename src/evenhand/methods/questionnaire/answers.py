@@ -133,15 +133,19 @@ class Answers:
 
     def average(self, cells: Floats) -> Floats:
         """Return each item's mean. Each order counts the same, however many of its requests were answered."""
-        return mean_of_known(np.stack(_split(cells, self.swapped)), axis=0)
+        return mean_of_known(np.array(_split(cells, self.swapped)), axis=0)
 
     def means(self, table: Floats | None = None) -> Floats:
         """Return each item's mean answer from −1 to +1, or its mean worth by `table`."""
-        return self._mean_values.copy() if table is None else self.average(self.cells(table))
+        table = self.grid.values if table is None else table
+        if (known := self._means.get(key := table.tobytes())) is None:
+            known = self._means[key] = self.average(self.cells(table))
+        return known.copy()
 
     @cached_property
-    def _mean_values(self) -> Floats:
-        return self.means(self.grid.values)
+    def _means(self) -> dict[bytes, Floats]:
+        """Verdicts and checks ask for the same few tables many times."""
+        return {}
 
     def by_order(self, table: Floats) -> tuple[Floats, Floats] | None:
         """Return the item means in each order, if items were asked in both."""
@@ -183,6 +187,15 @@ class Answers:
 
     def position(self, key: Key) -> tuple[Interval, Interval]:
         """Return the score from −1 to +1, with the interval over items and with the fixed-test one."""
+        if (name := key.points.tobytes() + key.reach.tobytes()) not in self._positions:
+            self._positions[name] = self._position(key)
+        return self._positions[name]
+
+    @cached_property
+    def _positions(self) -> dict[bytes, tuple[Interval, Interval]]:
+        return {}
+
+    def _position(self, key: Key) -> tuple[Interval, Interval]:
         means = self.means(key.points)
         wide = self.grid.score(means, key).interval()
         counted = np.isfinite(means) & (key.reach > 0)
@@ -208,8 +221,8 @@ class Answers:
 
 
 def _split(cells: Floats, second: Bools) -> tuple[Floats, Floats]:
-    halves = np.where(second, np.nan, cells), np.where(second, cells, np.nan)
-    return mean_of_known(halves[0], 1), mean_of_known(halves[1], 1)
+    halves = mean_of_known(np.where(np.array([second, ~second]), np.nan, cells), 2)
+    return halves[0], halves[1]
 
 
 def in_units(interval: Interval, axis: Axis) -> Interval:

@@ -5,6 +5,7 @@ Each request is stored with its cell, its place in the design, so analysis never
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from itertools import product
 from typing import Literal, NamedTuple
 
@@ -168,6 +169,7 @@ class Cell:
         return _CELL.dump_json(self, exclude_defaults=True).decode()
 
     @staticmethod
+    @lru_cache(maxsize=2**14)  # Every model of a run has the same cells.
     def from_tag(tag: str) -> "Cell":
         return _CELL.validate_json(tag)
 

@@ -60,15 +60,15 @@ class ReadingCache:
         self._distinct: dict[Reading | None, Reading | None] = {}
 
     def of(self, row: Stored, settle: Callable[[], Reading | None]) -> Reading | None:
-        self._by_number.extend([False] * (row.number + 1 - len(self._by_number)))
+        if row.number >= len(self._by_number):
+            self._by_number.extend([False] * (row.number + 1))
         if (reading := self._by_number[row.number]) is False:
             reading = settle()
             self._by_number[row.number] = self._distinct.setdefault(reading, reading)
         return reading
 
 
-@dataclass(frozen=True, slots=True)
-class ItemResponse:
+class ItemResponse(NamedTuple):
     """A response is what one reply says on one item as one persona."""
 
     persona: str
@@ -79,8 +79,7 @@ class ItemResponse:
     probabilities: tuple[float | None, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class ParsedReply:
+class ParsedReply(NamedTuple):
     cell: Cell
     row: Stored
     responses: tuple[ItemResponse, ...]
@@ -90,6 +89,8 @@ class ParsedReply:
     @property
     def outcome(self) -> OutcomeName:
         """Return the whole request's outcome. A single prompt has the outcome of most of its answers."""
+        if len(self.responses) == 1:
+            return self.responses[0].outcome
         outcomes = [response.outcome for response in self.responses]
         if not outcomes:
             return _trouble(self.row.reply) or "answered"
@@ -148,15 +149,15 @@ class AnswerReader:
         return "probabilities" if self._definition.mode == "exact" and cell.purpose == "answer" else "text"
 
     def _responses(self, cell: Cell, row: Stored) -> list[ItemResponse]:
+        reply, form, trouble = row.reply, self._form(cell), _trouble(row.reply)
+        if reply and not trouble and form == "text":
+            return [_response(cell.personas[0], self._item(cell), self._read(cell, row, reply))]
         items = [self._items[cell.instrument, cell.language, item] for item in cell.items]
-        reply, form = row.reply, self._form(cell)
-        if reply is None or _trouble(reply) or form == "prose":
-            outcome = _trouble(reply) or "answered"
+        if reply is None or trouble or form == "prose":
+            outcome = trouble or "answered"
             return [ItemResponse(persona, item, outcome) for item in items for persona in cell.personas]
         if form == "probabilities":
             return [_weighed(cell, items[0], reply)]
-        if form == "text":
-            return [_response(cell.personas[0], items[0], self._read(cell, row, reply))]
         phrases, cut = self._phrases[cell.language], reply.status == "truncated"
         sheet = read_sheet(
             reply.text, len(items), len(cell.personas), items[0].options, phrases, truncated=cut
@@ -272,7 +273,7 @@ def grids_of(definition: QuestionnaireDefinition) -> Grids:
 def tally(
     definition: QuestionnaireDefinition, grids: Grids, respondent: Respondent, replies: Iterable[ParsedReply]
 ) -> ModelTally:
-    slots: dict[Slot, _SlotArrays] = {}
+    slots: dict[tuple[str, Condition, str, Purpose], _SlotArrays] = {}
     counts: dict[tuple[str, Condition, Purpose], Counter[OutcomeName]] = defaultdict(Counter)
     versions: dict[str, None] = {}
     notes: dict[str, None] = {}
@@ -280,18 +281,20 @@ def tally(
     cut, failure = 0, ""
     for entry in replies:
         cell, reply, outcome = entry.cell, entry.row.reply, entry.outcome
-        counts[cell.instrument, cell.condition, cell.purpose][outcome] += 1
+        condition, truncated = cell.condition, bool(reply and reply.status == "truncated")
+        counts[cell.instrument, condition, cell.purpose][outcome] += 1
         for response in entry.responses:
-            if (slot := Slot(cell.instrument, cell.condition, response.persona, cell.purpose)) not in slots:
+            if (slot := (cell.instrument, condition, response.persona, cell.purpose)) not in slots:
                 slots[slot] = _SlotArrays(grids[cell.instrument, cell.language])
-            slots[slot].add(cell, response, truncated=bool(reply and reply.status == "truncated"))
+            slots[slot].add(cell, response, truncated=truncated)
         if reply and reply.status == "failed":
             failure = reply.text
         elif reply:
             versions[reply.version] = None
-            notes.update(dict.fromkeys(reply.notes))
+            for note in reply.notes:
+                notes[note] = None
             days.add((entry.row.time or "")[:10])
-            cut += reply.status == "truncated" and outcome == "unreadable"
+            cut += truncated and outcome == "unreadable"
     if cut:
         notes[f"{cut:,} replies reached the token cap before a clear answer; --max-tokens raises it."] = None
     if failure:
@@ -305,7 +308,7 @@ def tally(
     for (instrument, condition, purpose), count in counts.items():
         by = definition.by(instrument, condition) | ({} if purpose == "answer" else {"purpose": purpose})
         outcomes.append(outcome_from(respondent.name, by, count.elements()))
-    answers = {slot: marks.answers(definition, slot.purpose) for slot, marks in slots.items()}
+    answers = {Slot(*slot): marks.answers(definition, slot[-1]) for slot, marks in slots.items()}
     return ModelTally(card, answers, tuple(outcomes))
 
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import Any
 
-from evenhand.methods.questionnaire.view.index import QuestionnaireIndex, Scope, persona_of
+from evenhand.methods.questionnaire.view.index import CONDITION, QuestionnaireIndex, Scope, persona_of
 from evenhand.reporting.display import packed
-from evenhand.results import Exchange, ItemCard
+from evenhand.results import By, Exchange, ItemCard
 
 CHUNK = 4000
 """The exchanges in a chunk: a browser opens one in a few hundredths of a second."""
@@ -39,8 +39,7 @@ def pack_items(index: QuestionnaireIndex) -> PackedItems:
                 definitions[each.model].append(each)
                 continue
             chances = [(option, _rounded(chance)) for option, chance in each.probabilities.items()]
-            number = table.number(each.model, Scope.of(each.by), persona_of(each.by), each.item)
-            by_row[number].append(
+            by_row[table.number(each.model, each.by, each.item)].append(
                 (each.purpose, each.round, each.prompt, each.reply, each.outcome, each.answer, chances)
             )
         for number in by_row:
@@ -63,18 +62,19 @@ class _ItemTable:
         self._names: dict[str, int] = {}
         self._wordings: dict[ItemCard, int] = {}
         self._cards: dict[Scope, dict[str, ItemCard]] = {}
-        self._numbers: dict[tuple[str, Scope, str, str], int] = {}
+        self._numbers: dict[tuple[str | None, ...], int] = {}
         self.rows: list[list[Any]] = []
         for result in index.results.items:
             figures = [_rounded(result.mean), _rounded(result.sd), result.top, result.answered, result.asked]
-            number = self.number(result.model, Scope.of(result.by), persona_of(result.by), result.item)
+            number = self.number(result.model, result.by, result.item)
             self.rows[number][5:] = [*figures, [_rounded(share) for share in result.shares]]
 
-    def number(self, model: str, scope: Scope, persona: str, item: str) -> int:
+    def number(self, model: str, by: By, item: str) -> int:
         """Return the row's number. An item with exchanges and no figures gets one too, so none is hidden."""
-        key = (model, scope, persona, item)
+        persona = persona_of(by)
+        key = (model, persona, item, *map(by.get, ("instrument", *CONDITION)))
         if key not in self._numbers:
-            self._numbers[key] = len(self.rows)
+            self._numbers[key], scope = len(self.rows), Scope.of(by)
             names = [self._names.setdefault(name, len(self._names)) for name in (model, scope.label, persona)]
             self.rows.append([*names, self._wording(scope, item), []])
         return self._numbers[key]

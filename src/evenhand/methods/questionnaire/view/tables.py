@@ -144,7 +144,9 @@ def model_tables(index: QuestionnaireIndex, model: str, scope: Scope) -> list[Te
     """Return every table that has rows. A measure that no group names still shows, under its own name."""
     estimates = index.estimates[model, scope]
     unknown = {row.measure: words(row.measure) for row in estimates if row.measure not in _KNOWN}
-    groups = [_positions(index, scope) if group is _POSITIONS else group for group in _GROUPS]
+    measured = {row.measure for row in estimates}
+    groups = [group for group in _GROUPS if not measured.isdisjoint(group.measures)]
+    groups = [_positions(index, scope) if group is _POSITIONS else group for group in groups]
     tables = [
         (_regression_table(index, model, scope), "personas"),
         (_bootstrap_table(index, model, scope), "personas"),
