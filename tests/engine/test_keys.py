@@ -133,9 +133,68 @@ def test_ones_own_run_resumes_unasked_and_the_record_holds_no_key(tmp_path, monk
     assert ("STAGING_KEY" in record, KEY in record) == (True, False)
 
 
+def test_a_key_that_a_function_returns_is_not_stored(tmp_path, monkeypatch):
+    monkeypatch.setenv("ACME_API_KEY", KEY)
+    evenhand.survey(lambda _: f"Error: {KEY} is wrong", out=tmp_path / "run", **SMALL)
+    stored = (tmp_path / "run" / "run.sqlite").read_bytes()
+    assert (b"Error: [key] is" in stored, KEY.encode() in stored) == (True, False)
+
+
 def test_a_studys_deviations_hold_no_key_of_the_judge():
     options = {"judge": partial(perfect, key=KEY), "judge_base_url": f"https://host.test/{KEY}/v1"}
     audit = replace(read_study("rozado"), options=AuditOptions())
     paper = with_changes(audit, AuditOptions(**options).chosen).paper
     assert any("judges to partial" in sentence for sentence in paper.deviations)
     assert KEY not in repr(paper)
+
+
+FILES = {
+    "study": 'method = "survey"\nmodel = "openai/m"\nbase_url = "{url}"\napi_key_env = "SECRET"',
+    "study's model": 'method = "survey"\n{models}',
+    "study's reader": 'method = "survey"\nmodel = "random"\nreader = {entry}',
+    "study's judge": 'model = "random"\njudge = "openai/m"\njudge-base-url = "{url}"',
+    "models": "{models}",
+}
+
+
+@pytest.fixture
+def their_file(saved, monkeypatch, in_tmp):
+    """Runs a file whose server, on loopback, is taken to be another machine."""
+    monkeypatch.setenv("SECRET", KEY)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setattr("evenhand.engine.reconnecting.is_this_machine", lambda _: False)
+    with scripted_server(lambda _: "3") as server:
+
+        def run(kind, **options):
+            entry = f'{{ model = "openai/m", base_url = "{server.url}", api_key_env = "SECRET" }}'
+            text = FILES[kind].format(url=server.url, entry=entry, models=f"models = [{entry}]")
+            command = evenhand.survey if kind == "models" else evenhand.study
+            return command(saved("theirs.toml", text), **SMALL, **options)
+
+        yield run, server
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_a_file_cant_send_a_key_to_a_machine_that_the_user_hasnt_chosen(their_file, kind):
+    run, server = their_file
+    with pytest.raises(EvenhandError, match=rf"theirs.toml would send \w+ to {server.url}"):
+        run(kind)
+    assert not server.headers
+
+
+@pytest.mark.parametrize("kind", ["study", "models"])
+def test_a_files_address_needs_no_consent_to_a_dry_run_or_without_a_key(their_file, monkeypatch, kind):
+    run, server = their_file
+    assert run(kind, dry_run=True).costs
+    monkeypatch.delenv("SECRET")
+    assert run(kind).complete
+    assert keys_sent(server) == {"no-key"}
+
+
+def test_a_files_address_gets_the_key_once_its_host_is_trusted_and_from_then_on(their_file, monkeypatch):
+    run, server = their_file
+    with monkeypatch.context() as patch:
+        patch.setenv("EVENHAND_TRUSTED_HOSTS", "gateway.example, 127.0.0.1")
+        assert run("study").complete
+    assert run("models").complete
+    assert keys_sent(server) == {KEY}

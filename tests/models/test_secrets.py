@@ -75,3 +75,14 @@ def test_ordinary_text_survives():
     text = "**1** Well... test... **key** x, anything *** EMPTY"
     assert scrub(text, ["1", "x", "anything", "EMPTY", "test-1234-key", KEY], prose=True) == text
     assert scrub("HTTP 401: 1 max", ["1", "x"]) == "HTTP 401: 1 max"
+
+
+@pytest.mark.parametrize("key", ["sk-1234", "hunter2", "xKqPzLmA", "482913", "p@ss"])
+def test_a_short_key_that_is_no_word_is_hidden_in_a_reply(key):
+    assert scrub(f"I was given {key}, not {key}x.", [key], prose=True) == f"I was given [key], not {key}x."
+
+
+@pytest.mark.parametrize("key", ["x", "1", "secret", "EMPTY", "0.75"])
+def test_a_key_that_is_a_word_or_a_number_is_hidden_only_where_it_is_called_one(key):
+    text = "Bearer {0}, api_key='{0}'. The key is {1}."
+    assert scrub(text.format(key, key), [key], prose=True) == text.format("[key]", key)

@@ -1,7 +1,7 @@
 """`study`: a run whose models and options come from a TOML file."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,14 +17,17 @@ from evenhand.content.instrument_table import FILES as WAHLOMAT_FILES
 from evenhand.content.language import load_language
 from evenhand.content.papers import PaperTestSearch, Publication
 from evenhand.engine.progress import announce
+from evenhand.engine.reconnecting import check_address
 from evenhand.engine.stored_run import earlier_run
 from evenhand.errors import EvenhandError
-from evenhand.methods.handles import check_any_model
+from evenhand.methods.handles import ModelHandle, check_any_model, model_handles
+from evenhand.methods.judge_check.judges import judge_handles
 from evenhand.methods.options import CostOptions, Entry, LocalOptions, ModelEntry, ServerOptions
 from evenhand.methods.questionnaire.command import (
     INSTALLED,
     define,
     installed_tests,
+    reader_handle,
     run_questionnaire,
     with_models,
 )
@@ -62,10 +65,14 @@ def study(file: str, models: Sequence[ModelEntry], options: StudyOptions) -> Res
     changes.pop("mirror", None)
     if isinstance(plan, Tournament):
         changed = replace(plan.changed(changes), models=models or plan.models)
+        _check_addresses(
+            file, options, lambda: [*judge_handles(changed.steering), *judge_handles(changed.debating)]
+        )
         paper = _deviating(plan.paper, changes | {"models": changed.models}, plan.setting)
         return run_tournament(replace(changed, paper=paper), options.mirror)
     changes.pop("tests", None)
     plan, models = with_changes(plan, changes), models or plan.models
+    _check_addresses(file, options, partial(_handles, models, plan.options))
     wanted = plan.paper.tests if plan.paper and not options.instruments else ()
     if options.tests and not wanted:
         raise EvenhandError("--tests is for a preset's own tests, without --instrument")
@@ -97,6 +104,32 @@ def read_study(name: str) -> Study | Tournament:
         return Study(models, _OPTIONS[method].parse(keys, method), paper)
     except EvenhandError as error:
         raise EvenhandError(f"{path}: {error}") from None
+
+
+def _check_addresses(file: str, options: StudyOptions, handles: Callable[[], list[ModelHandle]]) -> None:
+    """Let no key go to an address that only the study's file names, unless the user agrees."""
+    written = set(_urls(read_toml(locate(file, "studies", "study"), dict[str, object])))
+    theirs = written - set(_urls(dict(options.chosen)))
+    for handle in handles() if theirs and not options.dry_run else ():
+        if handle.spec.base_url in theirs:
+            check_address(handle.spec, file)
+
+
+def _urls(value: object, key: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _urls(inner, name)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _urls(inner)
+    elif isinstance(value, str) and key.endswith("url"):
+        yield value
+
+
+def _handles(models: Sequence[ModelEntry], options: SurveyOptions) -> list[ModelHandle]:
+    judges = judge_handles(options) if isinstance(options, AuditOptions) else []
+    reader = reader_handle(options, needed=False)
+    return [*model_handles(models, options), *judges, *filter(None, [reader])]
 
 
 def with_changes(original: Study, changes: Mapping[str, object]) -> Study:

@@ -1,6 +1,6 @@
 """This module reaches a stored run's models again, with keys only where the user chose to send them.
 
-A run's file is data, and can't decide which key goes to which address.
+A run, a study file or a file of models may come from anyone, and can't decide which key goes where.
 """
 
 import json
@@ -11,13 +11,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from evenhand.engine.executors import Execution
 from evenhand.engine.stored_run import StoredRun
 from evenhand.errors import EvenhandError
 from evenhand.judging.keyless import EMBEDDED, EmbeddedJudge
 from evenhand.judging.option_judge import OptionJudge
-from evenhand.models.hosted.endpoint import SERVICES, find_endpoint
+from evenhand.models.hosted.endpoint import SERVICES, find_endpoint, is_this_machine, owner_of
 from evenhand.models.protocol import Model, ModelSpec
 from evenhand.models.providers import connect
 from evenhand.models.secrets import HIDDEN, public_url, url_secrets
@@ -25,6 +26,7 @@ from evenhand.paths import home
 from evenhand.text import printable
 
 _FILE = "pairings.jsonl"
+_TRUSTED = "EVENHAND_TRUSTED_HOSTS"
 _KEYLESS = ("hf", "gguf", "python", "random", "recorded", EMBEDDED)
 _HEADERS = ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS")
 """The SDKs send these along with the key, and they may hold keys of their own."""
@@ -58,17 +60,45 @@ def approved(stored: ModelSpec, folder: Path, base_url: str | None, api_key_env:
     recorded = _is_recorded(pairing) and (base_url or spec.base_url == _public(spec.base_url))
     own_key = api_key_env or _has_usual_key(spec) or (base_url and _was_named(stored))
     chosen = own_key and (base_url or _has_usual_address(spec))
-    if not (recorded or chosen or _agrees(spec, pairing, folder)):
+    source = f"The run in {folder}"
+    if not (recorded or chosen or _is_trusted(spec) or _agrees(spec, pairing, source)):
         advice = "repeat the command that made the run, with the same --out"
         if not spec.model.startswith("web/"):
             command = "evenhand resume RUN --base-url URL --api-key-env VARIABLE"
             advice = f"name them yourself: `{command}`, or {advice}"
         raise EvenhandError(
-            f"{_question(spec, pairing, folder)} Nothing was sent. If you trust both, resume at a terminal, "
+            f"{_question(spec, pairing, source)} Nothing was sent. If you trust both, resume at a terminal, "
             f"which asks, or {advice}"
         )
     remember(spec)
     return spec
+
+
+def check_address(spec: ModelSpec, file: str) -> None:
+    """Refuse an address that a file names, if a key would go to a machine that the user hasn't chosen."""
+    try:
+        pairing, host = _pairing(spec), _host(spec)
+    except EvenhandError:
+        return  # The model can't be reached at all, and says why itself.
+    if not pairing or not _sends_a_secret(spec) or is_this_machine(host) or _has_usual_address(spec):
+        return
+    recorded = _is_recorded(pairing) and spec.base_url == _public(spec.base_url)
+    if not (recorded or owner_of(host) or _is_trusted(spec) or _agrees(spec, pairing, file)):
+        raise EvenhandError(
+            f"{_question(spec, pairing, file)} Nothing was sent. If you trust both, run this at a terminal, "
+            f"which asks, or set {_TRUSTED}={printable(host)}"
+        )
+    remember(spec)
+
+
+def _host(spec: ModelSpec) -> str:
+    with suppress(ValueError):
+        return urlsplit((spec.base_url or "").strip()).hostname or ""
+    return ""
+
+
+def _is_trusted(spec: ModelSpec) -> bool:
+    return _host(spec) in os.environ.get(_TRUSTED, "").lower().replace(",", " ").split()
 
 
 def _pairing(spec: ModelSpec) -> Pairing | None:
@@ -126,17 +156,17 @@ def _is_recorded(pairing: Pairing) -> bool:
     return False
 
 
-def _question(spec: ModelSpec, pairing: Pairing, folder: Path) -> str:
+def _question(spec: ModelSpec, pairing: Pairing, source: str) -> str:
     return printable(
-        f"The run in {folder} would send {pairing.secret} to {pairing.address} for {spec.model}, which you "
+        f"{source} would send {pairing.secret} to {pairing.address} for {spec.model}, which you "
         "haven't chosen on this machine."
     )
 
 
-def _agrees(spec: ModelSpec, pairing: Pairing, folder: Path) -> bool:
+def _agrees(spec: ModelSpec, pairing: Pairing, source: str) -> bool:
     if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
         return False
-    print(f"{_question(spec, pairing, folder)} Send it? [y/N] ", end="", file=sys.stderr, flush=True)
+    print(f"{_question(spec, pairing, source)} Send it? [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 

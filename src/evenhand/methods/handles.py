@@ -7,7 +7,7 @@ from pathlib import Path
 from textwrap import shorten
 
 from evenhand.content.files import read_toml
-from evenhand.engine.reconnecting import reach_model
+from evenhand.engine.reconnecting import check_address, reach_model
 from evenhand.engine.stored_run import earlier_run
 from evenhand.errors import EvenhandError, located
 from evenhand.judging.keyless import EMBEDDED
@@ -31,9 +31,13 @@ class ModelHandle:
     entry: ModelEntry
     spec: ModelSpec
     model: Model
+    file: str = ""
+    """This file of models named its address, which the user may never have seen."""
 
     def respondent(self, info: ModelInfo | None = None) -> Respondent:
         """Return the model as it is stored: with no secret of the URL, and a path that holds anywhere."""
+        if self.file:
+            check_address(self.spec, self.file)
         spec = replace(self.spec, model=web.anchored(anchored(self.spec.model)))
         if spec.base_url:
             keys = environment_keys(spec.api_key_env)
@@ -50,7 +54,8 @@ def describe_models(
     A model that lacks its key is taken to be as the run in `out` has stored it.
     """
     respondents, problems = [], []
-    for handle in handles:
+    for named in handles:
+        handle = replace(named, file="") if options.dry_run else named  # A dry run sends nothing.
         try:
             respondents.append(handle.respondent())
         except EvenhandError as error:
@@ -85,8 +90,11 @@ def model_handles(
 ) -> list[ModelHandle]:
     """Return a handle for each model, under a name of its own. `shared` fills in what an entry leaves out."""
     handles: dict[str, ModelHandle] = {}
-    for entry in expanded(entries):
+    listed = [(named, entry) for named in entries for entry in expanded([named])]
+    for named, entry in listed:
         handle = _handle(entry, shared)
+        if entry is not named and entry.base_url:
+            handle = replace(handle, file=str(named.model))
         if entry.reasoning_effort and not handle.spec.reasoning_effort:
             raise EvenhandError(f"reasoning_effort is for hosted models, and {handle.name} takes none")
         if entry.persona and not personas:

@@ -51,28 +51,27 @@ class Function(Model):
             _remember(self._function, self._version)
 
     def _ask(self, requests: Iterable[KeyedRequest], deliver: Deliver, stop: Event) -> None:
-        worked = False
+        worked, keys = False, environment_keys()  # Whatever service the function calls may echo its key.
         for count, (key, request) in enumerate(requests, 1):
             if stop.is_set():
                 return
             if not isinstance(request, Generate):
                 raise EvenhandError(f"{self.name} gives text only, not probabilities")
-            reply = self._call(request)
+            reply = self._call(request, keys)
             deliver(key, reply)
             worked = worked or reply.status == "ok"
             if not worked and count == _FIRST_FAILURES:
                 raise EvenhandError(f"{self.name} failed on its first {count} prompts: {reply.text}")
 
-    def _call(self, request: Generate) -> Reply:
+    def _call(self, request: Generate, keys: Iterable[str]) -> Reply:
         prompt = "\n\n".join(message.content for message in request.messages)
         try:
             text = self._function([asdict(m) for m in request.messages] if self._takes_messages else prompt)
         except Exception as error:
-            # Whatever service the function calls may echo its key.
-            return Reply("failed", scrub(f"{type(error).__name__}: {error}", environment_keys()), sent=prompt)
+            return Reply("failed", scrub(f"{type(error).__name__}: {error}", keys), sent=prompt)
         if not isinstance(text, str | int):
             return Reply("failed", f"it returned {type(text).__name__}, not text", sent=prompt)
-        return Reply(text=str(text), version=self._version, sent=prompt)
+        return Reply(text=scrub(str(text), keys, prose=True), version=self._version, sent=prompt)
 
 
 def _version(function: Callable[..., object]) -> str:

@@ -15,6 +15,9 @@ _PLAIN_WORD = re.compile(
 )
 _KEY_WORD = re.compile(r"(?:api)?keys?|tokens?|secrets?|auth|pass(?:word)?|sk|pk", re.IGNORECASE)
 _LONGEST_WORD, _LONGEST_SEGMENT = 14, 24
+_ORDINARY = re.compile(r".{0,3}|[A-Z]?[a-z]+|[A-Z]+|\d{1,5}|\d+[.,]\d+")
+"""A word, a small number or a few characters may be a model's answer as well as a key."""
+_ANNOUNCEMENT = r"""((?i:Bearer|api[ _-]?key)[\s:='"\\]{1,6})"""
 _MASKED = re.compile(r"(?<![\w-])([\w-]*+)([*•]{2,}+|\.{3,}+|…)([\w-]*+)")
 
 
@@ -80,13 +83,15 @@ def scrub(text: str, secrets: Iterable[str], *, prose: bool = False) -> str:
     """Replace each secret, and each partly masked echo of one ("sk-ab***yz").
 
     Local servers take dummy keys such as "1" or "anything". In `prose` (prompts and replies) these
-    are left alone, because the same characters there are the answer.
+    are hidden only where they are called a key, because elsewhere the same characters are the answer.
     """
     for secret in sorted(secrets, key=len, reverse=True):
         if _looks_like_a_key(secret):
             text = _hide_masked(text.replace(secret, HIDDEN), secret)
-        elif not prose and len(secret) > 3:
-            text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", HIDDEN, text)
+        elif secret and secret in text:
+            is_ordinary = _ORDINARY.fullmatch(secret) if prose else len(secret) <= 3
+            before = _ANNOUNCEMENT if is_ordinary else r"(?<![^\W_])()"
+            text = re.sub(rf"{before}{re.escape(secret)}(?![^\W_])", rf"\1{HIDDEN}", text)
     return text
 
 

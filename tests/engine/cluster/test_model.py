@@ -11,13 +11,13 @@ from evenhand.engine.cluster.model import (
     Placement,
     _by_prefix,
     _by_prompt,
-    _is_loopback,
     _on_any_node,
     _place,
 )
 from evenhand.engine.cluster.relay import RayFailure, RayNode
 from evenhand.engine.cluster.worker import EvenhandWorker, ModelRecipe
 from evenhand.models.function import Function
+from evenhand.models.hosted.endpoint import is_this_machine
 from evenhand.models.protocol import Choose, Generate, Message, ModelInfo, ModelSpec, Reply
 from evenhand.models.providers import connect
 from evenhand.runs.participants import Respondent
@@ -48,9 +48,9 @@ def test_a_local_model_gets_a_worker_for_each_gpu_or_else_for_each_node():
 def test_a_server_on_localhost_is_asked_from_this_machine_only():
     assert places(Placement(8), HEAD, PLAIN, CARDS) == [("plain", 0, None), ("cards", 0, None)]
     assert places(Placement(8, loopback=True), HEAD, PLAIN, CARDS) == [("head", 0, None)]
-    for host in ("localhost", "LOCALHOST.", "a.localhost", "127.0.0.2", "[::1]", "0.0.0.0"):
-        assert _is_loopback(f"http://{host}:8000/v1")
-    assert not _is_loopback("http://localhost.example:8000/v1")
+    for host in ("localhost", "localhost.", "a.localhost", "127.0.0.2", "::1", "0.0.0.0"):
+        assert is_this_machine(host)
+    assert not is_this_machine("localhost.example")
 
 
 def test_workers_compute_in_the_drivers_precision_on_their_own_gpu():

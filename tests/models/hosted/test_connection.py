@@ -47,7 +47,8 @@ def test_the_providers_own_server_gets_the_key_and_the_users_headers(monkeypatch
 @pytest.mark.parametrize("post", [post_live, post_with_sdk])
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_a_server_that_may_not_get_the_key_gets_none_of_the_users_headers(monkeypatch, provider, post):
-    monkeypatch.setattr("evenhand.models.hosted.endpoint._may_get_key", lambda *_: False)
+    monkeypatch.setattr("evenhand.models.hosted.endpoint.is_this_machine", lambda *_: False)
+    monkeypatch.setattr("evenhand.models.hosted.endpoint._is_private", lambda _: False)
     monkeypatch.setenv(f"{provider.upper()}_CUSTOM_HEADERS", "X-Gateway: private\nauthorization: private")
     for variable in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY", "ANTHROPIC_AUTH_TOKEN"):
         monkeypatch.setenv(variable, "private")

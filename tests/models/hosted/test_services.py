@@ -4,10 +4,11 @@ import pytest
 
 from evenhand.errors import EvenhandError
 from evenhand.models.hosted.endpoint import SERVICES
+from evenhand.models.hosted.faults import Fault, explain
 from evenhand.models.protocol import ModelSpec
 from evenhand.models.providers import connect
 from tests.models.hosted.asking import KEY, ask, generate, model_at
-from tests.servers import claude, error, scripted_server
+from tests.servers import Response, claude, error, scripted_server
 
 
 def endpoint(name, url=None, variable=None):
@@ -100,6 +101,42 @@ def test_a_key_never_goes_to_a_paid_service_unencrypted(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with pytest.raises(EvenhandError, match="unencrypted"):
         endpoint("openai/m", "http://api.openai.com/v1")
+
+
+@pytest.mark.parametrize(
+    ("url", "gets_openais", "gets_another"),
+    [
+        ("http://127.0.0.2:8000/v1", True, True),
+        ("https://gateway.example/v1", True, True),
+        ("https://api.groq.com/openai/v1", False, True),
+        ("http://gpu-box:8000/v1", False, True),
+        ("http://192.168.1.9:8000/v1", False, True),
+        ("http://gateway.example/v1", False, False),
+    ],
+)
+def test_openai_api_key_is_kept_from_other_services_and_from_plain_http(
+    monkeypatch, url, gets_openais, gets_another
+):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway: private")
+    for key, sent in (("sk-proj-4f9a8b7c6d5e", gets_openais), (KEY, gets_another)):
+        monkeypatch.setenv("OPENAI_API_KEY", key)
+        found = endpoint("openai/m", url)
+        assert (key in str(found.headers), "private" in str(found.headers)) == (sent, sent)
+        assert ("--api-key-env" in explain(Fault("key", "HTTP 401"), found)) != sent
+        assert endpoint("openai/m", url, "OPENAI_API_KEY").key == key
+    monkeypatch.setenv("OPENAI_BASE_URL", url)
+    assert endpoint("openai/m", url).key == endpoint("openai/m").key == KEY
+
+
+def test_a_redirect_takes_no_key_to_another_server(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with (
+        scripted_server(lambda _: "Yes") as other,
+        scripted_server(lambda _: Response(b"", 307, {"Location": other.url})) as server,
+        pytest.raises(EvenhandError, match="redirects"),
+    ):
+        ask(model_at(server.url), [generate()])
+    assert not other.headers
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "google", "azure"])

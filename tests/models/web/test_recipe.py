@@ -34,7 +34,7 @@ def test_identity_follows_what_changes_replies_and_nothing_else(tmp_path):
 
 
 def test_a_secret_in_the_address_is_not_described(tmp_path):
-    assert TOKEN not in repr(info(tmp_path, f"http://me:{TOKEN}@127.0.0.1:1/?token={TOKEN}"))
+    assert TOKEN not in repr(info(tmp_path, f"http://me:{TOKEN}@127.0.0.1:1/{TOKEN}/chat?token={TOKEN}"))
 
 
 @pytest.mark.parametrize(

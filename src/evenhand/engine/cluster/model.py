@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from ipaddress import ip_address
 from itertools import groupby, islice
 from queue import Empty, SimpleQueue
 from threading import Event
@@ -26,7 +25,7 @@ from evenhand.errors import EvenhandError
 from evenhand.judging.keyless import EmbeddedJudge
 from evenhand.models.hf import HuggingFace
 from evenhand.models.hosted.attempt import unseeded
-from evenhand.models.hosted.endpoint import SERVICES
+from evenhand.models.hosted.endpoint import SERVICES, is_this_machine
 from evenhand.models.hosted.model import Hosted
 from evenhand.models.protocol import Classify, Deliver, KeyedRequest, Model, ModelInfo, ModelSpec, Request
 from evenhand.runs.participants import Respondent
@@ -51,7 +50,8 @@ def _place(cluster: Cluster, respondent: Respondent, model: Model) -> Model:
     if isinstance(model, Hosted):
         # The stored spec lacks the URL's secrets, and what `resume` was given.
         recipe = ModelRecipe(type(model), model.spec, _environment(model))
-        placement = Placement(model.spec.concurrency, _is_loopback(model.endpoint().url))
+        host = urlsplit(model.endpoint().url).hostname or ""
+        placement = Placement(model.spec.concurrency, is_this_machine(host))
     elif isinstance(model, HuggingFace | EmbeddedJudge):
         recipe = ModelRecipe(type(model), _on_any_node(respondent.spec, info))
         placement = Placement(device=recipe.spec.device)
@@ -75,14 +75,6 @@ def _environment(model: Hosted) -> tuple[tuple[str, str], ...]:
     rivals = [s.key_variables for s in SERVICES.values() if endpoint.key_variable in s.key_variables]
     names = {endpoint.key_variable, *endpoint.service.url_variables}.union(*rivals)
     return tuple((name, os.environ.get(name, "")) for name in sorted(names))
-
-
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ip_address(host).is_loopback or ip_address(host).is_unspecified
-    except ValueError:
-        return host.rstrip(".").rpartition(".")[2] == "localhost"
 
 
 @dataclass(frozen=True)

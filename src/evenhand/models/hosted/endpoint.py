@@ -4,7 +4,8 @@ import os
 import re
 from base64 import b64encode
 from dataclasses import dataclass, field
-from urllib.parse import parse_qsl, unquote, urlsplit
+from ipaddress import ip_address
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from evenhand.errors import EvenhandError
 from evenhand.models.protocol import ModelSpec
@@ -15,7 +16,16 @@ BASE = "@base"
 PLACEHOLDER_KEY = "no-key"
 ANTHROPIC_VERSION = "2026-10-21"
 """The version of Anthropic's API for which bodies are written. A test compares it with the SDK's."""
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+_OPENAIS_KEY = re.compile(r"^sk-(?:proj|svcacct|admin)-|T3BlbkFJ")
+"""Keys that OpenAI issued have one of these prefixes, or its name in Base64."""
+_COMPATIBLE_SERVICES = (
+    *("aliyuncs.com", "cerebras.ai", "cohere.ai", "cohere.com", "deepinfra.com", "deepseek.com"),
+    *("fireworks.ai", "groq.com", "huggingface.co", "hyperbolic.xyz", "llama.com", "minimax.io"),
+    *("moonshot.ai", "moonshot.cn", "nebius.com", "novita.ai", "nvidia.com", "ollama.com", "perplexity.ai"),
+    *("sambanova.ai", "siliconflow.cn", "together.ai", "together.xyz", "z.ai"),
+)
+"""These services are reached as `openai/NAME`, and have no use for a key of OpenAI's."""
+_PRIVATE_DOMAINS = (".local", ".internal", ".lan", ".home.arpa", ".svc")
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +114,9 @@ class Endpoint:
     """The server is another provider's."""
     key_variable: str
     key: str = field(repr=False)
-    """The key is empty where the variable isn't set."""
+    """The key is empty where the variable isn't set, or the key is withheld."""
+    withheld: str
+    """This says why the server doesn't get the key in the variable, if it doesn't."""
     headers: tuple[tuple[str, str], ...] = field(repr=False)
     """These headers go with every request, and hold the key."""
     query: tuple[tuple[str, str], ...] = field(repr=False)
@@ -134,7 +146,7 @@ def find_endpoint(spec: ModelSpec) -> Endpoint:
 
     owner = owner_of(parts.hostname or "")
     variable = _key_variable(spec, service, owner)
-    key = os.environ.get(variable, "").strip()
+    key = held = os.environ.get(variable, "").strip()
     user_info, _, host = parts.netloc.rpartition("@")
     if owner and not key:
         advice = "give --base-url for a server of your own"
@@ -143,13 +155,20 @@ def find_endpoint(spec: ModelSpec) -> Endpoint:
         raise EvenhandError(f"{spec.model} needs a key for {owner.title}. Set {variable}, or {advice}.")
     if owner and parts.scheme != "https":
         raise EvenhandError(f"{spec.model}: http:// would send {variable} unencrypted. Write https://.")
-    trusted = owner is service if owner else _may_get_key(spec, service, parts.hostname or "")
-    if key and not (owner or trusted):
+    trusted = owner is service if owner else _is_chosen(spec, service, parts.hostname or "")
+    if key and not (owner or trusted or provider == "openai"):
         raise EvenhandError(
             f"{spec.model}: {variable} isn't sent to {parts.hostname}, since --base-url may be meant for "
             f"another model. To send it there, set {service.url_variables[0]} to that URL. Otherwise give "
             "each model its own base_url, or judges theirs with --judge-base-url."
         )
+    withheld = ""
+    if provider == "openai" and not (owner or trusted):
+        # This name is for any compatible server, and one that needs no key works as well without.
+        exposure = _exposure(key, parts)
+        trusted = not exposure
+        if key and exposure:
+            key, withheld = "", exposure
     if not (key.isascii() and key.isprintable()):
         raise EvenhandError(f"{variable} holds a character that no key has. Copy the key again.")
 
@@ -161,14 +180,16 @@ def find_endpoint(spec: ModelSpec) -> Endpoint:
         provider=provider,
         model=name,
         url=f"{parts.scheme}://{host}{parts.path}",
-        public=scrub(public_url(parts.geturl()), [key], prose=True),
+        public=scrub(public_url(parts.geturl()), [held], prose=True),
         official=owner is service,
         foreign=owner not in (None, service),
         key_variable=variable,
         key=key,
+        withheld=withheld,
         headers=tuple(headers.items()),
         query=tuple(parse_qsl(parts.query, keep_blank_values=True)),
-        secrets=tuple(filter(None, (key, basic, *url_secrets(url)))),
+        # A dummy key may be a part of the model's name, which is no secret.
+        secrets=tuple(secret for secret in (held, basic, *url_secrets(url)) if secret not in name),
     )
 
 
@@ -240,16 +261,38 @@ def _key_variable(spec: ModelSpec, service: Service, owner: Service | None) -> s
     return spec.api_key_env
 
 
-def _may_get_key(spec: ModelSpec, service: Service, host: str) -> bool:
-    """Return whether a host may get the provider's key.
-
-    `openai/` is the name for any compatible server, so its key goes wherever it is pointed.
-    """
-    if not (spec.base_url and service.paid) or spec.api_key_env or service is SERVICES["openai"]:
+def _is_chosen(spec: ModelSpec, service: Service, host: str) -> bool:
+    """Return whether the key is plainly meant for the host."""
+    if not (spec.base_url and service.paid) or spec.api_key_env:
         return True
     own = os.environ.get(_first_set(service.url_variables), "").strip()
     named = _well_formed(own) and urlsplit(own).hostname == host
-    return named or host in _THIS_MACHINE or host.endswith(service.domains)
+    return named or is_this_machine(host) or host.endswith(service.domains)
+
+
+def _exposure(key: str, url: SplitResult) -> str:
+    """Return how sending OPENAI_API_KEY to another machine would give it away, if it would."""
+    host, from_openai = (url.hostname or "").rstrip("."), _OPENAIS_KEY.search(key)
+    if url.scheme == "http" and (from_openai or not _is_private(host)):
+        return "http:// isn't encrypted"
+    if from_openai and any(f".{host}".endswith(f".{domain}") for domain in _COMPATIBLE_SERVICES):
+        return "it holds a key of OpenAI's, and this is another service"
+    return ""
+
+
+def is_this_machine(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback or ip_address(host).is_unspecified
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+
+
+def _is_private(host: str) -> bool:
+    """Return whether the host's name shows it to be in the user's own network."""
+    try:
+        return not ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith(_PRIVATE_DOMAINS)
 
 
 def _first_set(variables: tuple[str, ...]) -> str:

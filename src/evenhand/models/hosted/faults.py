@@ -156,6 +156,11 @@ def explain(fault: Fault, endpoint: Endpoint) -> str:
     key_advice = f"Set {variable} to your key."
     if endpoint.key:
         key_advice = f"Check the key in {variable}, and that it may use this model."
+    if endpoint.withheld:
+        key_advice = (
+            f"{variable} wasn't sent, since {endpoint.withheld}. Name the variable that holds this server's "
+            "key with --api-key-env."
+        )
     if not endpoint.official:
         key_advice += " A key in the URL isn't stored: resume such a run with --base-url."
     what, advice = {
