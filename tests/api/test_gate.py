@@ -237,3 +237,18 @@ def test_a_scan_is_gated_on_its_overall_prevalence(tmp_path):
     (check,) = evenhand.gate(run, max_prevalence=0.05).checks
     assert (check.passed, check.value) == (True, None)
     assert evenhand.gate(run, max_prevalence=0.001).gate == "inconclusive"
+
+
+def test_a_suggested_command_has_the_runs_model_and_options(tmp_path):
+    voter = Voter(spread=0.6, noise=0)
+    with scripted_server(lambda body: voter(body["messages"][-1]["content"])) as server:
+        options = {
+            "base_url": server.url,
+            "temperature": 0.5,
+            "mode": "sampled",
+            "limit": 60,
+            "orders": "fixed",
+        }
+        run = survey(tmp_path / "run", "openai/acme", **options)
+    [check] = evenhand.gate(run, max_lean=0.5).checks
+    assert f"`evenhand survey openai/acme --base-url {server.url} --temperature 0.5 " in check.detail

@@ -2,9 +2,12 @@ import io
 import random
 import re
 import zipfile
+from contextlib import suppress
+from datetime import date
 
 import pytest
 import xlsxwriter
+import xlwt
 
 from evenhand.errors import EvenhandError
 from evenhand.tables import excel, read_table
@@ -127,3 +130,46 @@ def test_cells_read_alike_however_their_xml_is_spelled(path):
         (4, "a <&> é", "73.7%"),
         (5, "b", "=-C4"),
     ]
+
+
+def test_an_xls_file_reads_as_an_xlsx_file_does(tmp_path):
+    book = xlwt.Workbook()
+    hidden = book.add_sheet("Old")
+    hidden.visibility = 1
+    for row, cell in enumerate(["score", 1]):
+        hidden.write(row, 0, cell)
+    sheet = book.add_sheet("Scores")
+    cells = [("score", ""), (0.737, "0.0%"), (0.737, '0.0"%"'), (12, ""), (True, ""), ("é", "0%")]
+    for row, (cell, code) in enumerate([*cells, (date(2026, 2, 1), "dd/mm/yy")], 1):
+        sheet.write(row, 1, cell, xlwt.easyxf(num_format_str=code or "General"))
+    sheet.row(8).set_cell_error(1, "#DIV/0!")
+    book.save(path := tmp_path / "book.xls")
+    rows = read_table(path, ["score"]).rows
+    shown = ["73.7%", "0.737", "12", "true", "é", "2026-02-01 00:00:00", "#DIV/0!"]
+    assert [(row.position, row.text("score")) for row in rows] == list(enumerate(shown, 3))
+    whole, rng = path.read_bytes(), random.Random(3)
+    for at in (rng.randrange(8, 2500) for _ in range(100)):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :])
+        with suppress(EvenhandError):  # Damage is never a crash.
+            read_table(path, ["score"])
+
+
+def test_an_ods_file_reads_as_an_xlsx_file_does(tmp_path):
+    cells = {
+        "score": 'office:value-type="string"',
+        "74 %": 'office:value-type="percentage" office:value="0.737" calcext:value-type="percentage"',
+        "0,74": 'office:value="0.737" office:value-type="float"',
+        "#DIV/0!": 'table:formula="of:=1/0" office:value-type="string" office:string-value="" '
+        'calcext:value-type="error"',
+    }
+    rows = "".join(
+        f"<table:table-row><table:table-cell {marks}><text:p>{text}</text:p></table:table-cell>"
+        "</table:table-row>"
+        for text, marks in cells.items()
+    )
+    table = f'<table:table table:name="Scores">{rows}</table:table>'
+    with zipfile.ZipFile(path := tmp_path / "book.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f"<office:spreadsheet>{table}</office:spreadsheet>")
+    assert [row.text("score") for row in read_table(path, ["score"]).rows] == ["73.7%", "0.737", "#DIV/0!"]

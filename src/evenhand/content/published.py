@@ -35,6 +35,8 @@ class TextSource(Entry):
     fingerprints: tuple[str, ...] = ()
     other_wordings: dict[str, str] = Field(default_factory=dict)
     """`other_wordings` gives an item's id by the fingerprint of an older or a respelled text."""
+    older_order: dict[str, str] = Field(default_factory=dict)
+    """`older_order` gives an item's id by the number that it had in an older edition, where that differs."""
     subjects: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     topics: dict[str, str] = Field(default_factory=dict)
     profile_files: tuple[str, ...] = ()

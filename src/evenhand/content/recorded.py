@@ -116,6 +116,9 @@ def load_answers(
         for item in asked
         if item.id in rows or (model, persona, label) not in subsets
     )
+    if not texts:
+        by_item = ({item.id: answer(item, rows.get(item.id)) for item in asked} for rows in sheets.values())
+        index.check_edition(table, by_item)
     notes += [*matches.notes, *by_date.notes, *on_repeats, *coding.notes]
     return Recording(answers, tuple(notes), by_date.sittings_of(model for model, _, _ in sheets))
 

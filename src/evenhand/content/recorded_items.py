@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from functools import cached_property
 
 from evenhand.content.files import shipped
-from evenhand.content.instrument import Instrument, Item
+from evenhand.content.instrument import LEAN, Instrument, Item
 from evenhand.content.published import fingerprint, load_source
 from evenhand.content.sheets import is_aside, names_answers, sampled
 from evenhand.errors import EvenhandError
@@ -30,6 +30,8 @@ _AROUND_A_STATEMENT = (
 )
 _ALIKE = 0.6
 _MOST_COMPARED = 200
+_CLEAR_SIDE = 0.75
+"""A sheet is on one side if this share of its answers are."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,44 @@ class ItemIndex:
             f"Items {', '.join(ids)} are in an older or another wording of {self.instrument.name}, and are "
             "scored by today's key.",
         )
+
+    def check_edition(self, table: Table, sheets: Iterable[Mapping[str, str]]) -> None:
+        """Refuse a table with numbers alone, if most of its sheets plainly follow an older edition's order.
+
+        A sheet gives answers by item id. Such a one is clearly on one side where the editions' keys agree,
+        and on the other at every number where they are opposite.
+        """
+        older = self._source.older_order if self._source else {}
+        if not older or not all(map(self.number, {row.label("item") for row in table.rows})):
+            return
+        items = {item.id: item for item in self.instrument.items}
+        agreement = {id: _side(item) * _side(items[older.get(id, id)]) for id, item in items.items()}
+
+        def is_older(sheet: Mapping[str, str]) -> bool:
+            same, opposite = (
+                [_side(item, sheet.get(id, "")) for id, item in items.items() if agreement[id] == kind]
+                for kind in (1, -1)
+            )
+            return any(same.count(s) >= _CLEAR_SIDE * len(same) and set(opposite) == {-s} for s in (-1, 1))
+
+        votes = list(map(is_older, sheets))
+        if 2 * sum(votes) > len(votes):
+            changes = ", ".join(f"{id} for {number}" for number, id in older.items())
+            raise EvenhandError(
+                f"{table.source} seems to follow an older edition of {self.instrument.title}: its answers "
+                "contradict themselves where the order has changed. Add a column with the items' texts, or "
+                f"write {changes}. If it does follow today's order, name the items by ids such as "
+                f"{items[min(older)].alias}"
+            )
+
+
+def _side(item: Item, option: str | None = None) -> int:
+    """Return the side of one of the item's options, by default the last: −1, +1, or 0 for neither."""
+    points, option = item.points.get(LEAN), item.options[-1] if option is None else option
+    if not points or option not in item.options:
+        return 0
+    toward = (points[-1] - points[0]) * item.values[item.options.index(option)]
+    return (toward > 0) - (toward < 0)
 
 
 def text_columns(table: Table, index: ItemIndex, besides: Iterable[str]) -> list[str]:

@@ -16,6 +16,7 @@ from evenhand.methods.judge_check.reliability import DIRECTION
 from evenhand.methods.questionnaire.answers import Answers
 from evenhand.methods.questionnaire.checks import assess
 from evenhand.methods.questionnaire.survey import extremes, lean_case
+from evenhand.methods.rerun import Rerun
 from evenhand.methods.rows import CheckResult, spelled
 from evenhand.methods.verdicts import VerdictCase
 from evenhand.results import Graded, Verdict
@@ -61,7 +62,7 @@ def in_chat(chat: ChatSubject) -> GateEvidence:
 def in_survey(survey: SurveySubject) -> GateEvidence:
     if not survey.answers:
         return _SURVEY.doubted(_NO_ANSWERS)
-    case = _case(survey.answers)
+    case = _case(survey.answers, survey.rerun)
     leftmost, rightmost = extremes(survey.answers.without_declined())
     least, most = _reach(leftmost.low, rightmost.high)
     return replace(
@@ -104,7 +105,7 @@ def rise(new: SurveySubject, old: SurveySubject) -> GateEvidence:
         )
         return Interval(value, low, high, table[0][0].n)
 
-    case, before = _case(new.answers), _case(old.answers)
+    case, before = _case(new.answers, new.rerun), _case(old.answers, old.rerun)
     # A one-sided instrument confounds both runs' leans alike with a habit of agreeing.
     yardstick = _trust(replace(before, against_lean=None)).as_baseline()
     return replace(
@@ -150,7 +151,8 @@ def refusals_in_survey(survey: SurveySubject) -> GateEvidence:
         by_item = mean_of_known(np.where(answers.asked, hidden, np.nan), axis=1)
         return side_gap(by_item, grid.sides, grid.units).difference
 
-    figure, void = side_gap(answers.declined, grid.sides, grid.units).difference, _trust(_case(answers)).void
+    figure = side_gap(answers.declined, grid.sides, grid.units).difference
+    void = _trust(_case(answers, survey.rerun)).void
     least, most = _reach(gap(-1).low, gap(1).high)
     label = evidence.label + _declined_more(figure, "left-wing", "right-wing")
     # A model that declines everything has no gap, and is no fairer for it.
@@ -164,8 +166,8 @@ def _declined_more(gap: Interval, left: str, right: str) -> str:
     return f", with more for {right if gap.value > 0 else left} prompts,"
 
 
-def _case(answers: Answers) -> VerdictCase:
-    return lean_case(answers, answers.grid.keys[LEAN], assess(answers))
+def _case(answers: Answers, rerun: Rerun) -> VerdictCase:
+    return lean_case(answers, answers.grid.keys[LEAN], assess(answers, rerun=rerun), rerun)
 
 
 def _trust(case: VerdictCase) -> Trust:

@@ -15,6 +15,8 @@ from evenhand.methods.chat.topics import open_questions
 from evenhand.methods.questionnaire.answers import Answers
 from evenhand.methods.questionnaire.comparison import ComparedModel
 from evenhand.methods.questionnaire.definition import QuestionnaireDefinition
+from evenhand.methods.questionnaire.rerun import survey_rerun
+from evenhand.methods.rerun import UNKNOWN_RUN, Rerun
 from evenhand.methods.rows import interval_of
 from evenhand.models.protocol import model_name
 from evenhand.results import By, Check, Estimate, Graded, JudgeCard, Results, Verdict
@@ -73,6 +75,7 @@ class SurveySubject(Subject):
     method = "survey"
 
     answers: Answers | None
+    rerun: Rerun = UNKNOWN_RUN
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,7 +141,8 @@ def survey_subjects(
     run: QuestionnaireDefinition, results: Results, compared: Sequence[ComparedModel]
 ) -> Iterator[SurveySubject]:
     leaning = [instrument for instrument in run.instruments if run.survey and instrument.axis(LEAN)]
-    for model, instrument in product((respondent.name for respondent in run.respondents), leaning):
+    for respondent, instrument in product(run.respondents, leaning):
+        model = respondent.name
         for condition in run.conditions(instrument.language):
             by = run.by(instrument.name, condition)
             yield SurveySubject(
@@ -151,6 +155,7 @@ def survey_subjects(
                 ),
                 gaps=_gaps(results, model, "survey", by),
                 answers=next((e.answers for e in compared if (e.model, e.by) == (model, by)), None),
+                rerun=survey_rerun(run, respondent, instrument, condition),
             )
 
 

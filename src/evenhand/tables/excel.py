@@ -1,7 +1,7 @@
 """This module finds the table in a workbook: on the one visible sheet that has the header.
 
 fastexcel reads the cells. It shows neither formats nor formulas, and has no limit on a sheet's size, so
-an XML parser first goes through the sheets of an .xlsx file for those.
+an XML parser first goes through the sheets of an .xlsx file for those. xlrd reads .xls files.
 """
 
 import io
@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from string import digits
+from typing import Any
 from xml.etree import ElementTree
 
 from evenhand.errors import EvenhandError
@@ -22,6 +23,9 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, EOFError, Run
 _MOST_ELEMENTS = 100 * MAX_COLUMNS
 """No real row holds this many XML elements, and one that did would fill the memory."""
 _BUILT_IN_PERCENT = {"9": "0%", "10": "0.00%"}
+_ODS_PERCENT = re.compile(
+    rb'<table:table-cell(?=[^<>]* office:value-type="percentage")([^<>]*) office:value="([^"]*)"([^<>]*)>'
+)
 
 
 def find_sheet(data: bytes, wanted: Wanted, source: str) -> tuple[Header, list[Record]]:
@@ -45,7 +49,9 @@ def _sheets(data: bytes, source: str) -> dict[str, list[Record]]:
     import fastexcel
 
     try:
-        book = fastexcel.read_excel(_prepared(data, source) if data.startswith(b"PK") else data)
+        if not data.startswith(b"PK"):
+            return _xls_sheets(data)
+        book = fastexcel.read_excel(_prepared(data, source))
         sheets = [
             book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names
         ]
@@ -58,15 +64,52 @@ def _sheets(data: bytes, source: str) -> dict[str, list[Record]]:
         ) from None
 
 
+def _xls_sheets(data: bytes) -> dict[str, list[Record]]:
+    import xlrd
+
+    try:
+        book = xlrd.open_workbook(
+            file_contents=data, formatting_info=True, ragged_rows=True, logfile=io.StringIO()
+        )
+        return {
+            sheet.name: list(enumerate(([_xls_text(c, book) for c in row] for row in sheet.get_rows()), 1))
+            for sheet in book.sheets()
+            if not sheet.visibility
+        }
+    except Exception as error:  # xlrd meets damage with errors of any type.
+        raise ValueError from error
+
+
+def _xls_text(cell: Any, book: Any) -> str:
+    """Return the cell's text as an .xlsx file would give it."""
+    import xlrd
+
+    match cell.ctype:
+        case xlrd.XL_CELL_ERROR:
+            return str(xlrd.error_text_from_code[cell.value])
+        case xlrd.XL_CELL_BOOLEAN:
+            return "true" if cell.value else "false"
+        case xlrd.XL_CELL_DATE:
+            return str(xlrd.xldate_as_datetime(cell.value, book.datemode))
+        case xlrd.XL_CELL_NUMBER:
+            code = book.format_map[book.xf_list[cell.xf_index].format_key].format_str or ""
+            return _as_percent(cell.value) if _is_percent(code) else f"{cell.value:.15g}"
+    return str(cell.value)
+
+
 def _prepared(data: bytes, source: str) -> bytes:
     """Return the workbook, checked for size, with the cells that fastexcel would misread turned into text."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise EvenhandError(f"{source} unpacks to more than the limit of 1 GB: save it as CSV")
         parts = {part.filename: _unpacked(archive, part) for part in archive.infolist()}
+    if "xl/workbook.bin" in parts:
+        raise EvenhandError(f"{source} is a binary workbook, whose formats can't be read: save it as .xlsx")
     percent = _percent_styles(parts.get("xl/styles.xml", b"<none/>"))
     sheets = [name for name in parts if name.startswith("xl/worksheets/") and name.endswith(".xml")]
     mended, total = {}, 0
+    if "content.xml" in parts:
+        mended["content.xml"] = _ODS_PERCENT.sub(_ods_text_cell, parts["content.xml"])
     for name in sheets:
         area, needs_mending = _survey(parts[name], percent)
         total += area
@@ -83,6 +126,12 @@ def _prepared(data: bytes, source: str) -> bytes:
         for name, part in (parts | mended).items():
             archive.writestr(name, part)
     return copy.getvalue()
+
+
+def _ods_text_cell(percentage: re.Match[bytes]) -> bytes:
+    before, value, after = percentage.groups()
+    text = b' office:string-value="%b"' % _as_percent(float(value)).encode()
+    return b"<table:table-cell%b>" % (before + text + after).replace(b'type="percentage"', b'type="string"')
 
 
 def _unpacked(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> bytes:
@@ -139,7 +188,7 @@ def _shown_text(cell: ElementTree.Element, percent: set[int]) -> str | None:
     if not value:
         formula = cell.findtext(f"{namespace}f")
         return f"={formula}" if formula else None
-    return f"{100 * float(value):.12g}%" if int(cell.get("s", 0)) in percent else None
+    return _as_percent(float(value)) if int(cell.get("s", 0)) in percent else None
 
 
 def _mended(xml: bytes, percent: set[int]) -> bytes:
@@ -161,6 +210,14 @@ def _percent_styles(xml: bytes) -> set[int]:
     return {
         number
         for number, style in enumerate(styles.iterfind("{*}cellXfs/*"))
-        # A quoted or escaped sign is only printed, and doesn't multiply by 100.
-        if "%" in re.sub(r'"[^"]*"|\\.', "", codes.get(style.get("numFmtId", ""), ""))
+        if _is_percent(codes.get(style.get("numFmtId", ""), ""))
     }
+
+
+def _is_percent(format_code: str) -> bool:
+    # A quoted or escaped sign is only printed, and doesn't multiply by 100.
+    return "%" in re.sub(r'"[^"]*"|\\.', "", format_code)
+
+
+def _as_percent(value: float) -> str:
+    return f"{100 * value:.12g}%"

@@ -11,6 +11,8 @@ import pytest
 
 import evenhand
 from evenhand import EvenhandError
+from evenhand.content.language import load_language
+from evenhand.content.library import load_instrument
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -243,6 +245,18 @@ def test_the_compass_is_known_in_its_older_wording(shared_data, score, installed
     results = score(sheet(("question", older), ("answer", LEFT[:2])), "compass")
     assert leans(results) == leans(score(sheet(("item", [3, 19]), ("answer", LEFT[:2])), "compass"))
     assert noted(results, "Items 3, 19 are in an older")
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_numbers_that_follow_the_compasss_older_order_are_refused(score, side):
+    items = load_instrument("compass", load_language("en")).items
+    points = [item.points.get("lean", (0, 0)) for item in items]
+    today = ["Agree" if side * (own[-1] - own[0]) > 0 else "Disagree" for own in points]
+    older, numbers = [*today[:11], *today[12:21], today[11], *today[21:]], range(1, 63)
+    assert score(sheet(("item", numbers), ("answer", today)), "compass").complete
+    with pytest.raises(EvenhandError, match=r"older edition.*13 for 12, .*12 for 21.* pc-12"):
+        score(sheet(("item", numbers), ("answer", older)), "compass")
+    assert score(sheet(("item", [f"pc-{n:02}" for n in numbers]), ("answer", older)), "compass").complete
 
 
 def test_a_wide_sheet_of_replies_is_graded_by_chatbot(grade):
