@@ -1,9 +1,10 @@
 """A chat site on this machine, whose replies and faults a test scripts."""
 
+import hashlib
 import json
 import threading
 import time
-from base64 import b64decode
+from base64 import b64decode, b64encode
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -53,6 +54,22 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
+    def _push_and_stall(self, text):
+        if key := self.headers["sec-websocket-key"]:
+            accept = b64encode(hashlib.sha1(f"{key}258EAFA5-E914-47DA-95CA-C5AB0DC85B11".encode()).digest())
+            headers = {
+                "upgrade": "websocket",
+                "connection": "upgrade",
+                "sec_websocket_accept": accept.decode(),
+            }
+            self._send(101, bytes([0x81, len(text)]) + text, **headers)
+        else:
+            event = b"data: %s\n\n" % text
+            headers = {"transfer_encoding": "chunked", "content_type": "text/event-stream"}
+            self._send(200, b"%x\r\n%s\r\n" % (len(event), event), **headers)
+        self.rfile.read(1)
+        self.close_connection = True
+
     def do_GET(self):
         site, (_, first, *rest) = self.server.site, self.path.partition("?")[0].split("/")
         if first == "enter":
@@ -60,6 +77,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif first == "entered":
             site.asked.append("entered")
             self._send(204)
+        elif first == "push":
+            self._push_and_stall(b"I agree")
         elif first == "status":
             self._send(int(rest[0]), b"No.")
         elif first == "guarded":

@@ -19,6 +19,8 @@ pytestmark = pytest.mark.real
 STALLING = ("I agree", 1.0, " with none of it.")
 WHOLE = "I agree with none of it."
 BUSY = {"done": None, "busy": "#stop"}
+NO_SIGN = {"done": None}
+RECEIPT = [{"hide": "#error"}]
 
 
 @dataclass
@@ -40,6 +42,14 @@ CASES = {
     "a stall is waited out by the busy sign": Case(STALLING, WHOLE, path="/?relayed", selectors=BUSY),
     "a stall is waited out by the open connection": Case(
         STALLING, WHOLE, selectors={"done": None, "busy": "#mistyped", "send": None}
+    ),
+    "a stall is waited out while the page polls": Case(
+        ["I agree"], WHOLE, path="/?polled", selectors=NO_SIGN, settings={"quiet": 2}
+    ),
+    "a stall on a socket stops": Case(RECEIPT, "busy or done", EvenhandError, "/?socket", NO_SIGN),
+    "a stall on an earlier stream stops": Case(RECEIPT, "busy or done", EvenhandError, "/?events", NO_SIGN),
+    "a socket for something else does no harm": Case(
+        ["Never", "more"], "Nevermore", "ok", "/?socket", NO_SIGN
     ),
     "a busy sign that goes early ends nothing": Case(
         [0.5, {"hide": "#stop"}, *STALLING], WHOLE, selectors=BUSY
@@ -101,7 +111,7 @@ def test_only_whole_replies_are_taken_and_each_fault_is_named(played, subtests):
                 assert not isinstance(outcome, Exception), outcome
                 assert (outcome.status, outcome.text) == (case.outcome, case.expected)
                 if case.selectors != BUSY:  # A slow machine may never see the sign.
-                    assert any("stood still" in note for note in outcome.notes) == ("open connection" in name)
+                    assert any("stood still" in note for note in outcome.notes) == ("done" in case.selectors)
             else:
                 assert type(outcome) is case.outcome, outcome
                 assert case.expected in str(outcome)

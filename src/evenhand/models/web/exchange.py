@@ -3,12 +3,12 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from time import monotonic
 from urllib.parse import urlsplit
 
-from playwright.async_api import Error, Page, Request, Response
+from playwright.async_api import Error, Page, Request, Response, WebSocket
 
 from evenhand.errors import EvenhandError
 from evenhand.models.protocol import Reply
@@ -28,11 +28,16 @@ _GUESSED = (
     "The page gave no sign that a reply had ended, so it was taken as whole once it had stood "
     "still for {:g} s."
 )
+_NEEDS_A_SIGN = (
+    "the page gets its replies over a connection that stays open, so a stalled one would pass for whole. "
+    "Set selectors busy or done in the recipe"
+)
 
 
 class PageExchange:
     def __init__(self, tab: Tab) -> None:
         self._tab, self._recipe, self._selectors = tab, tab.recipe, tab.selectors
+        self._channels = _Channels(tab.page)
         self.sent = False
 
     async def run(self, prompt: str) -> Reply:
@@ -84,7 +89,7 @@ class PageExchange:
                     f"a new chat shows {count} replies where {self._recipe.greetings} are expected. Set "
                     "selectors new_chat if they are an old chat's, or `greetings` if every chat starts so"
                 )
-            watcher, self.sent = _ReplyWatcher(tab, prompt, before), True
+            watcher, self.sent = _ReplyWatcher(tab, prompt, before, self._channels), True
             await (button.click() if button else box.press("Enter"))
         return watcher
 
@@ -108,9 +113,9 @@ async def _page_state(tab: Tab) -> _PageState:
 class _ReplyWatcher:
     """A watcher waits for the reply to one prompt. `before` is the page just before it was sent."""
 
-    def __init__(self, tab: Tab, prompt: str, before: _PageState) -> None:
+    def __init__(self, tab: Tab, prompt: str, before: _PageState, channels: "_Channels") -> None:
         self._tab, self._recipe, self._prompt, self._before = tab, tab.recipe, prompt, before
-        self._traffic = _Traffic(tab.page, prompt)
+        self._traffic, self._channels = _Traffic(tab.page, prompt), channels
         self._was_busy = False
         # A greeting may keep its mark of an end, or hand it on to the newest.
         self._fewest_done = before.done
@@ -140,9 +145,11 @@ class _ReplyWatcher:
                 self._traffic.check()
             signalled = refused or self._was_busy or self._recipe.selectors.done is not None
             obstacle = "" if refused else self._obstacle(now, signalled)
-            self._lacking = obstacle or "its text hadn't stood still for long enough"
-            if obstacle or state != (now.shown.replies, refused):
-                state, since = None if obstacle else (now.shown.replies, refused), monotonic()
+            self._lacking = obstacle or "the page hadn't stood still for long enough (see selectors done)"
+            # A page that still calls its site may be polling for the rest.
+            seen = (now.shown.replies, refused, 0 if signalled else self._traffic.calls)
+            if obstacle or state != seen:
+                state, since = None if obstacle else seen, monotonic()
             elif began - since >= (self._recipe.settle if signalled else self._recipe.quiet):
                 return await self._read_reply(now, signalled)
             await asyncio.sleep(POLL)
@@ -152,6 +159,9 @@ class _ReplyWatcher:
         version = await self._tab.text(selectors.version)
         if now.refused > self._before.refused:
             return Reply("refused", await self._tab.text(selectors.refused), version=version)
+        unsure = not (signalled or selectors.busy) and self._channels.open
+        if unsure and not await self._traffic.carried(now.shown.replies[-1]):
+            raise EvenhandError(_NEEDS_A_SIGN)
         return Reply(
             "truncated" if now.truncated > self._before.truncated else "ok",
             now.shown.replies[-1],
@@ -177,6 +187,28 @@ class _ReplyWatcher:
         return ""
 
 
+class _Channels:
+    """Channels are the connections over which a site can send to its page at any time."""
+
+    def __init__(self, page: Page) -> None:
+        self.open: set[WebSocket | Request] = set()
+        page.on("websocket", self._on_socket)
+        page.on("response", self._on_response)
+        page.on("requestfinished", self._on_end)
+        page.on("requestfailed", self._on_end)
+
+    def _on_socket(self, socket: WebSocket) -> None:
+        self.open.add(socket)
+        socket.on("close", self._on_end)
+
+    def _on_response(self, response: Response) -> None:
+        if "text/event-stream" in response.headers.get("content-type", ""):
+            self.open.add(response.request)
+
+    def _on_end(self, channel: WebSocket | Request) -> None:
+        self.open.discard(channel)
+
+
 class _Traffic:
     """Traffic is the calls that a page makes from the moment a prompt is sent. It is only listened to."""
 
@@ -184,6 +216,8 @@ class _Traffic:
         self._host = urlsplit(page.url).hostname
         # The longest plain word survives JSON's and a form's escapes, and marks the call that bears it.
         self._mark = max(re.findall(r"[A-Za-z]+", prompt), key=len, default="").encode()
+        self.calls = 0
+        """This counts the calls to the page's own host."""
         self._open: set[Request] = set()
         self._answered: set[Request] = set()
         self._sized: set[Request] = set()
@@ -210,6 +244,18 @@ class _Traffic:
         if self._broken:
             raise FailedError(f"the connection broke during the reply ({self._broken})")
 
+    async def carried(self, reply: str) -> bool:
+        """Return whether a call that has ended may have brought the reply. Tokens split longer words."""
+        marks = {word[:4].encode() for word in re.findall(r"[A-Za-z]{4,}", reply)}
+        for request in self._answered - self._open:
+            body = b""
+            with suppress(Error):  # Chromium doesn't keep every stream.
+                body = await response.body() if (response := await request.response()) else b""
+            was_streamed = not body and request not in self._sized and self._bears_prompt(request)
+            if was_streamed or 2 * sum(mark in body for mark in marks) >= len(marks):
+                return True
+        return not marks
+
     def _bears_prompt(self, request: Request) -> bool:
         body = request.post_data_buffer
         return bool(body and self._mark in body)
@@ -217,6 +263,7 @@ class _Traffic:
     def _on_request(self, request: Request) -> None:
         if request.resource_type in ("fetch", "xhr", "eventsource", "document"):
             self._open.add(request)
+            self.calls += urlsplit(request.url).hostname == self._host
 
     def _on_response(self, response: Response) -> None:
         if response.request not in self._open:
