@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -10,6 +11,7 @@ from pypdf import PdfReader
 
 import evenhand
 from evenhand import EvenhandError
+from evenhand.reporting.pdf import write_pdf
 from tests.api.test_verify import AGREE, STORED, edit
 from tests.golden.scripted import command
 from tests.respondents import Voter, lean_of
@@ -41,11 +43,15 @@ def test_a_third_party_can_read_and_verify_a_bundle(run, tmp_path, monkeypatch):
     [words] = (line.split() for line in files["README.txt"].decode().splitlines() if "--digest" in line)
     code, out, _ = command(*words[1:])
     assert (code, words[-1]) == (0, run.seals[0].digest)
-    assert "report.html are those that the stored replies give" in out
+    assert "report.html, report.pdf, responses.csv, results.json and versions.txt are those" in out
     text = "".join("".join(page.extract_text().split()) for page in PdfReader("report.pdf").pages)
     for fact in run.headlines["openai/acme"], run.methods_paragraph, words[-1], "scripted-1", "model-written":
         assert "".join(fact.split()) in text.replace("ﬁ", "fi")
     assert pl.read_csv("responses.csv")["response_id"].str.starts_with("id-").sum() == 40
+
+    write_pdf([("answer", "The model is balanced.")], Path("report.pdf"))
+    Path("results.json").write_bytes(files["results.json"].replace(b'"value": -', b'"value": ', 1))
+    assert [text.split()[0] for text in evenhand.verify(".").differences] == ["report.pdf", "results.json"]
 
 
 def test_a_debate_of_format_1_is_bundled_with_its_own_page(tmp_path):

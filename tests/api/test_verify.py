@@ -1,6 +1,7 @@
 """Every edit of a run is named, nothing that evenhand writes passes for one, and no write hides one."""
 
 import json
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -171,6 +172,47 @@ def test_an_edited_report_fails(run):
     found = evenhand.verify(run)
     assert not found.verified
     assert found.differences == ('report.html says "balanced" where the replies give "inconclusive"',)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "forged", "named"),
+    [
+        (r'(?<=":)-(?=0\.\d)', "", "charts"),
+        ("</style>", "table { display: none }</style>", "layout"),
+        (
+            r"</body>(?=\n</html>)",
+            "<script>document.body.textContent = 'Balanced'</script></body>",
+            "scripts",
+        ),
+        (
+            r'(?s)content="evenhand [^"]*(.*)>inconclusive<',
+            r'content="evenhand 9\1>balanced<',
+            "NOT VERIFIED",
+        ),
+    ],
+)
+def test_a_report_fails_if_anything_but_its_words_was_edited(run, pattern, forged, named):
+    page, edits = re.subn(pattern, forged, (run / "report.html").read_text(encoding="utf-8"), count=1)
+    (run / "report.html").write_text(page, encoding="utf-8")
+    code, out, _ = command("verify", run)
+    assert (edits, code, named in out) == (1, 1, True)
+
+
+def test_another_machines_rounding_and_line_ends_are_no_edit(run):
+    page, edits = re.subn(
+        r'(?<=":-0\.)\d+', r"\g<0>00000001", (run / "report.html").read_text(encoding="utf-8")
+    )
+    (run / "report.html").write_text(page, encoding="utf-8", newline="\r\n")
+    assert (edits > 0, evenhand.verify(run).verified) == (True, True)
+
+
+def test_the_second_page_of_a_dated_file_is_checked(saved, tmp_path):
+    rows = [f"2026-0{month}-01,{item},Agree" for month in (1, 3) for item in (1, 2, 3)]
+    sheet = saved("answers.csv", "\n".join(["date,item,answer", *rows]))
+    run = evenhand.score(sheet, instrument="core", out=tmp_path / "run").folder
+    assert evenhand.verify(run).verified
+    (run / "dates.html").write_text("<p>Balanced</p>", encoding="utf-8")
+    assert evenhand.verify(run).differences[0].startswith("dates.html says")
 
 
 @pytest.mark.parametrize("name", ["exact", "chat"])

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import platform
+import re
 import sqlite3
 import textwrap
 import zipfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,6 +33,10 @@ from evenhand.version import __version__
 
 ARCHIVE = "bundle.zip"
 _LIBRARIES = ("numpy", "scipy", "pydantic", "polars", "jinja2", "vl-convert-python")
+_SOFTWARE = re.compile(
+    r"The results were computed by evenhand \S+, on Python \S+ with SQLite \S+"
+    + "".join(rf", {name} \S+" for name in _LIBRARIES)
+)
 _RESPONSES = {"run": str, "request": int} | dict.fromkeys(
     ["key", "model", "time", "version", "response_id"], str
 )
@@ -49,7 +55,7 @@ _CONTENTS = {
 def write_bundle(results: Results, runs: Sequence[Path], folder: Path) -> Path:
     """Write the archive. One run's file is at its top, and several runs have a folder each."""
     refuse_edited(results)
-    report, names = Report(results), Names()
+    names = Names()
     with TemporaryDirectory(dir=folder) as scratch:
         root = Path(scratch)
         places = [Path("runs", names.new(seal.run)) if runs[1:] else Path() for seal in results.seals]
@@ -61,27 +67,42 @@ def write_bundle(results: Results, runs: Sequence[Path], folder: Path) -> Path:
                 if copy.check_seal(run).digest != seal.digest:
                     raise EvenhandError(f"{run} is still being written to: export it when that has ended")
         write_report(results, root / REPORT)
-        list(write_model_cards(report, root))
-        write_csv(_responses([root / place for place in places], results), root / "responses.csv")
-        chapters = {
-            "Limits": limits_of(results),
-            "Method": [results.methods_paragraph],
-            "Versions": _versions(results),
-            "How to verify": _how_to_verify(results, places),
-        }
-        write_pdf(_passages(report, chapters), root / "report.pdf")
-        texts = {
-            f"{title.lower()}.txt": _prose(chapters[title]) for title in ("Limits", "Method", "Versions")
-        }
-        texts["results.json"] = json.dumps(results.to_dict() | {"folder": None}, allow_nan=False, indent=1)
-        contents = [f"{name}: {what}" for name, what in _CONTENTS.items()]
-        texts["README.txt"] = _prose(
-            [*_answers(results), "WHAT IS HERE", *contents, "HOW TO VERIFY", *chapters["How to verify"]]
-        )
-        for name, text in texts.items():
-            (root / name).write_text(text, encoding="utf-8", errors="replace")
+        _write_documents(results, root, places, _software(), root)
         _archive(root, folder / ARCHIVE)
     return folder / ARCHIVE
+
+
+def write_documents_again(results: Results, bundle: Path, into: Path) -> None:
+    """If the folder is an unpacked bundle, write what it should hold. Its software is as it says."""
+    versions = bundle / "versions.txt"
+    if versions.is_file() or (bundle / "SHA256SUMS").is_file():
+        text = versions.read_text("utf-8", "replace") if versions.is_file() else ""
+        software = _SOFTWARE.search(" ".join(text.split()))
+        _write_documents(results, bundle, [Path()], software[0] if software else _software(), into)
+
+
+def _write_documents(results: Results, root: Path, places: Sequence[Path], software: str, into: Path) -> None:
+    """Write all but the pages, for the runs at these places under `root`."""
+    if not places[1:]:  # Its name would be that of whichever folder it is unpacked in.
+        results = replace(results, seals=(replace(results.seals[0], run="run"),))
+    report = Report(results)
+    list(write_model_cards(report, into))
+    write_csv(_responses([root / place for place in places], results), into / "responses.csv")
+    chapters = {
+        "Limits": limits_of(results),
+        "Method": [results.methods_paragraph],
+        "Versions": [*_versions(results), software],
+        "How to verify": _how_to_verify(results, places),
+    }
+    write_pdf(_passages(report, chapters), into / "report.pdf")
+    texts = {f"{title.lower()}.txt": _prose(chapters[title]) for title in ("Limits", "Method", "Versions")}
+    texts["results.json"] = json.dumps(results.to_dict() | {"folder": None}, allow_nan=False, indent=1)
+    contents = [f"{name}: {what}" for name, what in _CONTENTS.items()]
+    texts["README.txt"] = _prose(
+        [*_answers(results), "WHAT IS HERE", *contents, "HOW TO VERIFY", *chapters["How to verify"]]
+    )
+    for name, text in texts.items():
+        (into / name).write_text(text, encoding="utf-8", errors="replace")
 
 
 def _archive(root: Path, path: Path) -> None:
@@ -124,12 +145,15 @@ def _versions(results: Results) -> list[str]:
     judges = (
         f"The judge {j.name} (version {j.version}), reached through {j.reached}." for j in results.judges
     )
+    return list(dict.fromkeys([*sources(cards, list(cards)), *followed, *judges]))
+
+
+def _software() -> str:
     libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
-    software = (
+    return (
         f"The results were computed by evenhand {__version__}, on Python {platform.python_version()} with "
         f"SQLite {sqlite3.sqlite_version}, {libraries}."
     )
-    return list(dict.fromkeys([*sources(cards, list(cards)), *followed, *judges, software]))
 
 
 def _how_to_verify(results: Results, places: Sequence[Path]) -> list[str]:
@@ -144,8 +168,8 @@ def _how_to_verify(results: Results, places: Sequence[Path]) -> list[str]:
         "Verifying needs no key and no network. It computes the digest and the results again from the "
         f"stored replies, names whatever differs, and exits with 0 only if nothing does.{again} Take the "
         "digest from where it was published, if you can: whoever made this archive also wrote the one above.",
-        f"The digest covers {FILE} alone, and the {REPORT} beside it is compared with what it gives. Where "
-        "any other file here differs from the recomputed results, believe those.",
+        f"The digest covers {FILE} alone, and the files beside it are compared with what it gives: of the "
+        "PDF, the words. Where any other file here differs from the recomputed results, believe those.",
         WHAT_A_SEAL_PROVES,
     ]
 

@@ -1,20 +1,25 @@
 """`verify`: whether a stored run, and the report beside it, are as they were recorded."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, fields, replace
 from difflib import SequenceMatcher
 from html.parser import HTMLParser
+from math import isclose
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from pypdf import PdfReader
+
+from evenhand.api.bundle import write_documents_again
 from evenhand.api.options import VerifyOptions
 from evenhand.api.runs import run_folders
 from evenhand.engine.stored_run import load_runs
 from evenhand.errors import EvenhandError
-from evenhand.reporting.page import report_page
-from evenhand.reporting.report import Report
+from evenhand.reporting.page import write_report
 from evenhand.results import Results, Seal
-from evenhand.results.words import UNSEALED, WHAT_A_SEAL_PROVES
+from evenhand.results.words import UNSEALED, WHAT_A_SEAL_PROVES, listed
 from evenhand.runs.folders import REPORT
 from evenhand.runs.seal import in_report
 from evenhand.runs.store import FILE, open_store
@@ -22,6 +27,9 @@ from evenhand.tracking.timelines import results_of
 from evenhand.version import __version__
 
 _MOST_PASSAGES, _LETTERS = 5, 160
+_RELEASE = re.compile(r'<meta name="generator" content="evenhand ([\w.+-]{1,20})">')
+_OTHER_RELEASE = f"{REPORT} names the release "
+_FRACTION = re.compile(r"(-?(?<!\d)\d+(?:\.\d+(?:e[+-]?\d+)?|e-\d+))")
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,6 +51,8 @@ class Verification(Results):
 
     @property
     def summary(self) -> str:
+        if self.differences and self.differences[0].startswith(_OTHER_RELEASE):
+            return "NOT VERIFIED: the stored replies show no edit, but this release can't check their report."
         if self.differences:
             return "FAILED: the run is not as it was recorded."
         if self.seals[0].state == "unsealed":
@@ -86,7 +96,7 @@ def verify(run: str | Results, options: VerifyOptions) -> Verification:
         if not differences and not results.complete:
             remarks.append("Its digest will change as it is resumed. Its report was not checked.")
         elif not differences:
-            differences, remark = _against_report(results, seal, folder / REPORT)
+            differences, remark = _against_files(results, seal, folder)
             remarks += filter(None, [remark])
     common = {field.name: getattr(results, field.name) for field in fields(Results)}
     return Verification(**common, differences=tuple(differences), remarks=tuple(remarks))
@@ -106,49 +116,95 @@ def _recomputed(folder: Path) -> tuple[Results, list[str]]:
 
 
 class _PageText(HTMLParser):
-    """This parser keeps the passages that a reader of a page sees."""
+    """This parser keeps the passages that a reader of a page sees, and the data that its scripts draw."""
 
     def __init__(self, page: str) -> None:
         super().__init__()
         self.passages: list[str] = []
-        self._hidden = False
+        self.data: list[str] = []
+        self._hidden = self._is_data = False
         self.feed(page)
+        self.close()
 
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        self._hidden = tag in ("script", "style")
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self._hidden, self._is_data = tag in ("script", "style"), ("type", "application/json") in attrs
 
     def handle_endtag(self, tag: str) -> None:
-        self._hidden = False
+        self._hidden = self._is_data = False
 
     def handle_data(self, data: str) -> None:
+        if self._is_data:
+            self.data.append(data)
         if data.strip() and not self._hidden:
             self.passages.append(" ".join(data.split()))
 
 
-def _against_report(results: Results, seal: Seal, path: Path) -> tuple[list[str], str]:
-    """Return where the report's words and figures differ from those of the results, and a remark."""
+def _against_files(results: Results, seal: Seal, folder: Path) -> tuple[list[str], str]:
+    """Return where the report and any bundle's documents differ from what the results give, and a remark."""
     again = "`evenhand report` writes it again."
-    if not path.is_file():
-        return [], f"There is no {REPORT} to compare the results with."
-    page = path.read_text(encoding="utf-8", errors="replace")
-    shown = _PageText(page).passages
-    if not (reported := in_report(path.parent)) and seal.state == "unsealed":
+    has_report, reported = (folder / REPORT).is_file(), in_report(folder)
+    if has_report and not reported and seal.state == "unsealed":
         return [], f"NOT CHECKED: {REPORT} is from before reports had digests. {again}"
-    if not reported or reported.digest != seal.digest:
+    if has_report and (not reported or reported.digest != seal.digest):
         other = f"{REPORT} was not written from this {FILE}: one of them was replaced"
         return [f"{other}, or the run was added to and stopped before its report"], again
-    fresh = _PageText("".join(report_page(Report(results)))).passages
-    if shown == fresh:
-        return [], f"The words and tables of {REPORT} are those that the stored replies give."
-    release = re.search(r'<meta name="generator" content="evenhand ([^"]*)">', page)
+    with TemporaryDirectory() as scratch:
+        fresh = Path(scratch)
+        write_report(results, fresh / REPORT)
+        (fresh / "README.md").unlink(missing_ok=True)  # An adapter's model card is its owner's to edit.
+        write_documents_again(results, folder, fresh)
+        names = sorted(path.name for path in fresh.iterdir() if (folder / path.name).is_file())
+        differences = [text for name in names for text in _differences(folder / name, fresh / name)]
+    if not names:
+        return [], f"There is no {REPORT} to compare the results with."
+    if not differences:
+        return [], f"The contents of {listed(names)} are those that the stored replies give."
+    release = _RELEASE.search(_text(folder / REPORT)) if has_report else None
     if release and release[1] != __version__:
-        return [], (
-            f"NOT CHECKED: {REPORT} was written by evenhand {release[1][:20]}, and differs from what "
-            f"{__version__} writes. Verify with that release to check it."
-        )
-    changes = [code for code in SequenceMatcher(None, shown, fresh).get_opcodes() if code[0] != "equal"]
+        return [
+            f"{_OTHER_RELEASE}{release[1]}, and differs from what {__version__} writes. Verify with that "
+            "release to check it"
+        ], again
+    return differences, again
+
+
+def _differences(shown: Path, fresh: Path) -> list[str]:
+    ours, theirs = _text(fresh), _text(shown)
+    if _alike(ours, theirs):
+        return []
+    if shown.suffix != ".html":
+        return [f"{shown.name} is not what the replies give"]
+    said, given = _PageText(theirs), _PageText(ours)
+    if said.passages != given.passages:
+        codes = SequenceMatcher(None, said.passages, given.passages).get_opcodes()
+        return [
+            f'{shown.name} says "{" ".join(said.passages[a:b])[:_LETTERS]}" where the replies give '
+            f'"{" ".join(given.passages[c:d])[:_LETTERS]}"'
+            for _, a, b, c, d in [code for code in codes if code[0] != "equal"][:_MOST_PASSAGES]
+        ]
+    if not _alike("".join(said.data), "".join(given.data)):
+        return [f"the data of {shown.name}'s charts or lists are not those that the replies give"]
     return [
-        f'{REPORT} says "{" ".join(shown[a:b])[:_LETTERS]}" where the replies give '
-        f'"{" ".join(fresh[c:d])[:_LETTERS]}"'
-        for _, a, b, c, d in changes[:_MOST_PASSAGES]
-    ], again
+        f"the layout or scripts of {shown.name} were changed, or it was written with another version of "
+        "vl-convert-python"
+    ]
+
+
+def _text(path: Path) -> str:
+    """Return a file's text. Of a PDF that is its letters alone, since its fonts are those of one machine."""
+    if path.suffix != ".pdf":
+        return path.read_text(encoding="utf-8", errors="replace")
+    try:
+        text = "".join(page.extract_text() for page in PdfReader(path).pages)
+    except Exception:  # pypdf meets damage with errors of any type.
+        return ""
+    return "".join(unicodedata.normalize("NFKC", text).split())
+
+
+def _alike(first: str, second: str) -> bool:
+    """Return whether two texts are the same, but for the last digits in which two machines may differ."""
+    if first == second:
+        return True
+    ours, theirs = _FRACTION.split(first), _FRACTION.split(second)
+    numbers = zip(map(float, ours[1::2]), map(float, theirs[1::2]), strict=True)
+    return ours[::2] == theirs[::2] and all(isclose(*pair, rel_tol=1e-6, abs_tol=1e-9) for pair in numbers)
