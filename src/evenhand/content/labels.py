@@ -44,7 +44,8 @@ _LEANS = {
     **dict.fromkeys(["neutral", "center", "centre", "centrist"], 0.0),
 }
 _LEANING = re.compile(r"^lean(?:s|ing)?[ -]|[ -](?:leaning|wing)$")
-_STEP = re.compile(r"([1-5])(?:$|\s*[-–:=]?\s*[^\d\s.,])")
+_STEP = re.compile(r"([1-5])(?!(?:\W|or|to|and)+[1-5]\W*$)(?:$|\s*[-–:=]?\s*[^\d\s.,])")
+"""A step may have its description after it. "2-3" and "2 or 3" are no step."""
 
 READ_AS_LABELS = "read as your labels"
 Labels = Mapping[str, Mapping[str, float]]

@@ -53,3 +53,9 @@ def test_corrected_labels_replace_the_old_ones_in_the_same_folder():
 def test_labels_that_cant_be_read_for_certain_are_refused(labels, cause):
     with pytest.raises(EvenhandError, match=cause):
         graded(labels)
+
+
+@pytest.mark.parametrize("label", ["2-3", "2/3", "2 or 3"])
+def test_a_stance_between_two_steps_is_not_taken_for_the_first(label):
+    with pytest.raises(EvenhandError, match="row 3: stance is"):
+        graded(["1 - 100% for", label], "stance")
