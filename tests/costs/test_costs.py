@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from itertools import count
 
 import pytest
@@ -10,9 +11,10 @@ from typer.testing import CliRunner
 import evenhand
 from evenhand import EvenhandError
 from evenhand.cli.app import app
-from tests.costs.shop import QUIET, answer, open_shop, prompt_tokens
+from evenhand.models.hosted.model import RetryPolicy
+from tests.costs.shop import PRICE, QUIET, Shop, answer, open_shop, prompt_tokens
 from tests.judges import says
-from tests.servers import Response, completion
+from tests.servers import HANG_UP, Response, completion, scripted_server
 
 SURVEY = {"limit": 6, "mode": "sampled"}
 JUDGED = {"judge": "openai/judge", "judge_check": "none"}
@@ -155,6 +157,26 @@ def test_what_was_billed_without_a_stored_reply_is_counted(tmp_path):
         assert not evenhand.survey("openai/a", limit=6, out=tmp_path, **shop.options).complete
         results = evenhand.resume(tmp_path, **QUIET)
     assert totals(results) == [24 + 4 + 1, shop.tokens[0] + 1000, shop.tokens[1]]
+
+
+@pytest.mark.usefixtures("no_confirming", "no_report")
+def test_replies_that_were_billed_and_never_arrived_count_against_the_cap(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("evenhand.models.hosted.model._retry_policy", lambda: RetryPolicy(backoff=0.001))
+    shop, tries = Shop(lambda _: "2" + " " * 4000, 0), Counter()
+
+    def losing_two_in_three(body):
+        tries[json.dumps(body)] += 1
+        reply = shop(body)
+        return HANG_UP if tries[json.dumps(body)] < 3 else reply
+
+    with scripted_server(losing_two_in_three) as server:
+        options = {"base_url": server.url, "price": PRICE, "max_tokens": 1000, **SURVEY, **QUIET}
+        part = evenhand.survey("openai/a", out=tmp_path, max_cost=0.2, **options)
+        assert not evenhand.resume(tmp_path, **QUIET).complete
+        assert 0.15 < shop.dollars <= 0.2
+        assert part.cost < shop.dollars
+        assert "replies that never arrived" in caplog.text
+        assert evenhand.resume(tmp_path, max_cost=5, **QUIET).outcomes[0].answered == 24
 
 
 def test_a_cap_that_cannot_be_kept_or_cannot_settle_the_mode_is_refused(tmp_path):

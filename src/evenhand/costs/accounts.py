@@ -31,6 +31,8 @@ class Account:
     """`unstored` counts billed requests that left no reply, live and in batches: probes, checks, failures."""
     overrun: float = 0.0
     """`overrun` is the most that a reply has cost beyond its worst case, as where a cap was ignored."""
+    lost: float = 0.0
+    """`lost` is the most that replies which never arrived can have cost. It counts against a cap."""
 
     def price(self) -> Price | None:
         return price_of(self.model, self.url, self.given)

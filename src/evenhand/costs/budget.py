@@ -14,10 +14,13 @@ from evenhand.errors import EvenhandError
 from evenhand.models.hosted.dialect import THINKING_ROOM
 from evenhand.models.protocol import (
     NO_ROOM,
+    CappedChoose,
     CappedGenerate,
+    Choose,
     Deliver,
     Generate,
     KeyedRequest,
+    LostReply,
     Model,
     ModelWrapper,
     Reply,
@@ -28,7 +31,8 @@ from evenhand.results.costs import money
 from evenhand.runs.store import Store
 
 _FAILURES = 4
-_SETTINGS = attrgetter(*(field.name for field in fields(Generate)))
+_RETRIES = 3
+_WRITING, _CHOOSING = (attrgetter(*(field.name for field in fields(kind))) for kind in (Generate, Choose))
 
 
 class Budget:
@@ -47,7 +51,7 @@ class Budget:
     def count_stored(self, store: Store) -> None:
         for participant in filter(self.is_paid, self.accounts):
             self._spent[participant] = cost_of(store, participant, self.accounts[participant]).dollars or 0.0
-        self._total = sum(self._spent.values())
+        self._total = sum(self._spent.values()) + self._lost()
 
     def is_paid(self, participant: str) -> bool:
         price = self.prices[participant]
@@ -104,6 +108,14 @@ class Budget:
                 self.accounts[participant] = replace(account, overrun=account.overrun + dollars)
                 self._save()
 
+    def lose(self, participant: str, dollars: float) -> None:
+        """Count against the cap what a reply that never arrived may have cost."""
+        with self._change:
+            account = self.accounts[participant]
+            self.accounts[participant] = replace(account, lost=account.lost + dollars)
+            self._total += dollars
+            self._save()
+
     def wait_for(self, participant: str, dollars: float, stop: Event) -> bool:
         """Wait until other models' requests have left that much. Return False if they never will."""
         with self._change:
@@ -119,9 +131,12 @@ class Budget:
         """Return why requests were left unasked, if any were."""
         if not self._unaffordable:
             return ""
+        spent = f"{money(sum(self._spent.values()))} spent"
+        if self._lost():
+            spent += f", and up to {money(self._lost())} for replies that never arrived"
         return (
-            f"--max-cost {self.cap:g} stopped the run with {money(self._total)} spent: the next request "
-            f"could cost up to {money(min(self._unaffordable))}"
+            f"--max-cost {self.cap:g} stopped the run with {spent}: the next request could cost up to "
+            f"{money(min(self._unaffordable))}"
         )
 
     def shown(self, participant: str) -> str:
@@ -131,6 +146,9 @@ class Budget:
         if self.is_paid(participant):
             return money(self._spent[participant])
         return "cost unknown" if self.accounts[participant].remote and not self.prices[participant] else ""
+
+    def _lost(self) -> float:
+        return sum(account.lost for account in self.accounts.values())
 
     def _fits(self, dollars: float) -> bool:
         return self.cap is None or self._total + self._reserved + dollars <= self.cap
@@ -192,7 +210,7 @@ class _CappedModel(_CountedModel):
         self._remote, self._thinks = budget.accounts[participant].remote, False
         self._in_flight: dict[str, tuple[Request, float]] = {}
         self._waiting: deque[KeyedRequest] = deque()
-        self._failures = 0
+        self._failures, self._losses = 0, Counter[str]()
         # Set aside now, before another model can spend it. Any room that they were given is unknown.
         self._bought = {key: self._worst(request, THINKING_ROOM) for key, request in bought}
         for dollars in self._bought.values():
@@ -226,22 +244,33 @@ class _CappedModel(_CountedModel):
                 yield drawn
             elif self._budget.reserve(worst := self._worst(request, room)):
                 self._in_flight[key] = request, worst
-                if self._remote and not self._thinks and room is None and isinstance(request, Generate):
-                    request = CappedGenerate(*_SETTINGS(request))
-                yield key, request
+                yield key, self._capped(request) if self._remote and room is None else request
             else:
                 passed.append(drawn)
                 if not self._bought:  # What is paid for is collected whatever the cap.
                     break
         self._waiting.extendleft(reversed(passed))
 
+    def _capped(self, request: Request) -> Request:
+        if isinstance(request, Generate):
+            return CappedGenerate(*_WRITING(request), has_room=self._thinks)  # type: ignore[misc]
+        return CappedChoose(*_CHOOSING(request)) if isinstance(request, Choose) else request
+
     def _land(self, deliver: Deliver, key: str, reply: Reply) -> None:
         request, reserved = self._in_flight.pop(key)
         try:
             if (dollars := self._spend(request, reply)) > reserved:
                 self._budget.overran(self._participant, dollars - self._worst(request, self._room(request)))
+            elif isinstance(reply, LostReply):
+                self._budget.lose(self._participant, reserved - dollars)
         finally:
             self._budget.release(reserved)
+        if isinstance(reply, LostReply):
+            self._losses[key] += 1
+            if self._losses[key] <= _RETRIES:
+                self._waiting.append((key, request))
+                return
+            reply = Reply("failed", reply.text, sent=reply.sent, usage=reply.usage)
         if (reply.status, reply.text) == ("failed", NO_ROOM):
             self._thinks = True
             self._waiting.append((key, request))

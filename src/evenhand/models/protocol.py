@@ -32,10 +32,10 @@ class Generate:
 
 @dataclass(frozen=True, slots=True)
 class CappedGenerate(Generate):
-    """This `Generate` is under a spending cap, and never gets more than `max_tokens`. It is never stored.
+    """This `Generate` is under a spending cap. It is never stored."""
 
-    Where the model needs room for thoughts, the reply is `failed` with the text `NO_ROOM`.
-    """
+    has_room: bool = False
+    """Unless this is set, a model that needs room for thoughts replies `failed`, with the text `NO_ROOM`."""
 
 
 NO_ROOM = "The model needs more tokens for its thoughts than the spending cap had set aside."
@@ -52,6 +52,15 @@ class Choose:
     any_case: bool = False
     """If set, a label counts in title case too and, where it continues a line, in lower case."""
     kind: Literal["choose"] = "choose"
+
+
+@dataclass(frozen=True, slots=True)
+class CappedChoose(Choose):
+    """This `Choose` is under a spending cap. It is never stored."""
+
+
+Capped = CappedGenerate | CappedChoose
+"""Money is set aside for one try of these. One that may have been billed in vain gets a `LostReply`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +124,11 @@ class Reply:
     usage: Usage | None = None
     response_id: str = ""
     """This is the provider's own id for its response, by which it can look the reply up."""
+
+
+@dataclass(frozen=True, slots=True)
+class LostReply(Reply):
+    """This failure may have been billed, so the spending cap decides on another try. It is never stored."""
 
 
 def model_name(version: str) -> str:

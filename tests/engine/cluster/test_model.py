@@ -18,7 +18,16 @@ from evenhand.engine.cluster.relay import RayFailure, RayNode
 from evenhand.engine.cluster.worker import EvenhandWorker, ModelRecipe
 from evenhand.models.function import Function
 from evenhand.models.hosted.endpoint import is_this_machine
-from evenhand.models.protocol import Choose, Generate, Message, ModelInfo, ModelSpec, Reply
+from evenhand.models.protocol import (
+    CappedGenerate,
+    Choose,
+    Generate,
+    LostReply,
+    Message,
+    ModelInfo,
+    ModelSpec,
+    Reply,
+)
 from evenhand.models.providers import connect
 from evenhand.runs.participants import Respondent
 from tests.asking import ask_now
@@ -168,6 +177,22 @@ def test_of_lost_work_a_server_gets_what_is_open_and_a_local_model_the_whole_chu
 
     scripted(cluster, concurrency, script).ask(rounds, deliver, Event())
     assert (jobs, delivered) == (["012", again], ["1", "0", "2"])
+
+
+def test_under_a_spending_cap_what_a_dead_worker_had_is_handed_back():
+    cluster, delivered = Threads(NODES[:1]), {}
+    rounds = [(str(seed), CappedGenerate((Message("user", "x"),), 1, 8, seed)) for seed in range(2)]
+
+    def script(share, requests, answer):
+        answer("0")
+        wait_for(lambda: len(delivered) == 2)
+
+    def deliver(key, reply):
+        delivered[key] = type(reply)
+        cluster.workers[NODES[0]] = EvenhandWorker()
+
+    scripted(cluster, 8, script).ask(rounds, deliver, Event())
+    assert delivered == {"0": Reply, "1": LostReply}
 
 
 def test_a_hosted_models_requests_are_drawn_only_as_they_are_needed():

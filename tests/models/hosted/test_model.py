@@ -5,8 +5,9 @@ from itertools import count
 import pytest
 
 from evenhand.errors import EvenhandError
-from tests.models.hosted.asking import ask, generate, many, model_at
-from tests.servers import error, scripted_server
+from evenhand.models.protocol import CappedChoose, LostReply
+from tests.models.hosted.asking import MESSAGES, ask, exchange, generate, many, model_at
+from tests.servers import Response, error, scripted_server
 
 
 def test_requests_are_drawn_lazily_and_sent_side_by_side():
@@ -57,3 +58,25 @@ def test_replies_in_flight_are_delivered_before_a_fatal_error():
 def test_an_error_in_deliver_reaches_the_caller():
     with scripted_server(lambda _: "Yes") as server, pytest.raises(ValueError, match="math domain"):
         model_at(server.url).ask([("a", generate())], lambda *_: math.sqrt(-1), threading.Event())
+
+
+@pytest.mark.parametrize(
+    ("fault", "lost"), [(Response(b'{"choices": [{"mess'), True), (error(504), True), (error(503), False)]
+)
+def test_a_capped_request_is_tried_again_only_if_the_first_try_cost_nothing(fault, lost):
+    [reply], bodies = exchange([fault, "A"], CappedChoose(MESSAGES, ("A",)))
+    assert (isinstance(reply, LostReply), len(bodies)) == (lost, 2 - lost)
+
+
+def test_a_capped_request_that_a_stop_leaves_with_the_server_is_reported_as_lost():
+    stop, over = threading.Event(), threading.Event()
+
+    def script(_):
+        stop.set()
+        over.wait(60)
+        return "Late"
+
+    with scripted_server(script) as server:
+        replies = ask(model_at(server.url, after_stop=0), [CappedChoose(MESSAGES, ("A",))], stop)
+        over.set()
+    assert list(map(type, replies)) == [LostReply]

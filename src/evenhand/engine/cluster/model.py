@@ -27,7 +27,17 @@ from evenhand.models.hf import HuggingFace
 from evenhand.models.hosted.attempt import unseeded
 from evenhand.models.hosted.endpoint import SERVICES, is_this_machine
 from evenhand.models.hosted.model import Hosted
-from evenhand.models.protocol import Classify, Deliver, KeyedRequest, Model, ModelInfo, ModelSpec, Request
+from evenhand.models.protocol import (
+    Capped,
+    Classify,
+    Deliver,
+    KeyedRequest,
+    LostReply,
+    Model,
+    ModelInfo,
+    ModelSpec,
+    Request,
+)
 from evenhand.runs.participants import Respondent
 from evenhand.text import warn
 
@@ -303,7 +313,12 @@ class _ChunkDispatcher:
     def _take_back(self, job: _DriverJob, cause: str) -> None:
         self._jobs.remove(job)
         self._stop(job)  # Its worker may only be out of reach, and must not go on asking.
-        self._next.extendleft(reversed(job.chunks))
+        for chunk in job.chunks:
+            for key, request in chunk.requests:
+                if key in chunk.open and isinstance(request, Capped):
+                    chunk.open.remove(key)
+                    self._deliver(key, LostReply("failed", f"a Ray worker died ({cause})"))
+        self._next.extendleft(chunk for chunk in reversed(job.chunks) if chunk.open)
         for chunk in job.chunks:
             chunk.losses += 1
             if chunk.losses >= _MOST_DEATHS:

@@ -37,6 +37,8 @@ class PendingRequest:
     rejections: list[tuple[Fault, Body]] = field(default_factory=list)
     alone: bool = False
     """If set, the request is to have a call of its own."""
+    abandoned: bool = False
+    """If set, the run stopped while the server was working on the request."""
     server_errors: int = 0
     """This counts how often the request has met HTTP 500."""
 
@@ -150,9 +152,10 @@ async def attempt(
         now = adapted().having_seen(result, count)
         server.dialect = now = now.with_room() if on_trial and result.thought else now
         if now is not dialect and now.body(model, request) != dialect.body(model, request):
-            if result.from_transformers_serve:
+            if result.server:
                 answers = []
             elif result.needs_room:
+                # Replies that fitted are kept. They favour short thoughts, but only these few are redrawn.
                 answers = [(pending, reply) for pending, reply in answers if reply.status != "truncated"]
     elif result.kind in ("rejected", "form"):
         rejections.append((result, body))

@@ -43,7 +43,8 @@ class Completion:
     """Reasoning used up the token cap."""
     choices: int = 1
     """This counts the choices that came, whole or not."""
-    from_transformers_serve: bool = False
+    server: str = ""
+    """This names the server's program, if the response is the first to show one that narrows its sampling."""
     thought: bool = False
     """The model reasoned before it answered."""
 

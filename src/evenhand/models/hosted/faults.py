@@ -34,6 +34,7 @@ _CAP_CODE = re.compile(r"(?:spend|usage|hard)_limit_(?:reached|exceeded)")
 _CAP_WORDS = re.compile(r"reached your .*(?:usage limits|spend(?:ing)? (?:limit|cap))")
 # Anthropic's 400, and xAI's 403.
 _BLOCKED = re.compile(r"blocked by content filtering policy|violates usage guidelines|SAFETY_CHECK_TYPE")
+_GATEWAY_TIMEOUTS = (504, 524)
 _RATE = {"rate_limit_exceeded", "rate_limit_error", "overloaded_error"}
 NO_ROUTE = re.compile(r"No endpoints found that .*parameters")
 """This matches OpenRouter's 404 when none of a model's hosts takes every parameter."""
@@ -62,6 +63,11 @@ class Fault:
     """This usage was billed all the same."""
     status: int = 0
     """This is the HTTP status, where the server's error has one."""
+
+    @property
+    def may_be_billed(self) -> bool:
+        """Return whether the model may have written a reply, which then broke off or was lost on its way."""
+        return self.kind == "transient" and (bool(self.usage) or self.status in (0, *_GATEWAY_TIMEOUTS))
 
 
 def classify(status: int, headers: Mapping[str, str], document: Any) -> Fault:

@@ -20,9 +20,11 @@ from evenhand.models.hosted.faults import Fault, explain
 from evenhand.models.hosted.limiter import limiter_for
 from evenhand.models.protocol import (
     NO_ROOM,
+    Capped,
     CappedGenerate,
     Deliver,
     KeyedRequest,
+    LostReply,
     ModelInfo,
     ModelSpec,
     Reply,
@@ -78,6 +80,9 @@ class Hosted(ABC):
     def __init__(self, spec: ModelSpec, policy: RetryPolicy | None = None) -> None:
         self.spec = spec
         self._policy = policy or _retry_policy()
+        if spec.model.startswith("ollama/"):
+            # Its first reply is asked for again, and others that were sent with it would all be too.
+            self._policy = replace(self._policy, head_start=self._policy.timeout)
         self._server: ServerState | None = None
 
     @abstractmethod
@@ -210,8 +215,10 @@ class _Dispatcher:
                 await self._answer(call, post)
             finally:
                 for pending in call:
-                    if pending.billed:
-                        cause = "the run stopped before this request could be asked again"
+                    cause = "the run stopped before this request was answered"
+                    if pending.abandoned and isinstance(pending.request, Capped):
+                        self._deliver(pending.key, LostReply("failed", cause, usage=pending.billed))
+                    elif pending.billed:
                         self._deliver(pending.key, Reply("failed", cause, usage=pending.billed))
         except Exception as error:
             self._fail(error)
@@ -225,7 +232,9 @@ class _Dispatcher:
                 self._landed.clear()
                 await self._landed.wait()
                 continue
-            if (server.dialect.room or call[0].suspects_cap) and isinstance(call[0].request, CappedGenerate):
+            request = call[0].request
+            lacks_room = isinstance(request, CappedGenerate) and not request.has_room
+            if lacks_room and (server.dialect.room or call[0].suspects_cap):
                 pending = call.pop(0)
                 self._deliver(pending.key, Reply("failed", NO_ROOM, usage=pending.billed))
                 continue
@@ -244,6 +253,10 @@ class _Dispatcher:
                     self._settle(answers, call)
                 else:
                     await self._back_off(waits, fault.wait)
+            elif fault.may_be_billed and isinstance(request, Capped):
+                await self._back_off(1, fault.wait)
+                lost = [(one, LostReply("failed", r.text, sent=r.sent, usage=r.usage)) for one, r in answers]
+                self._settle([*lost], call)
             elif fault.kind == "transient" or (
                 fault.kind == "unreachable" and (server.reached or not retries)
             ):
@@ -259,6 +272,10 @@ class _Dispatcher:
         self._in_flight += 1
         try:
             return await attempt(call, self._endpoint, post, self._server)
+        except asyncio.CancelledError:
+            for pending in call:
+                pending.abandoned = True
+            raise
         finally:
             self._in_flight -= 1
             self._landed.set()

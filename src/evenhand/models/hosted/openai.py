@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from evenhand.models.hosted import ollama
 from evenhand.models.hosted.dialect import (
     THINKING_ROOM,
     UNSUPPORTED,
@@ -50,6 +51,11 @@ _NEEDS_RESPONSES = re.compile(
 """Chat's error may point to the Responses API. "Not a chat model" is said of base models too."""
 _RESPONSES_LEAST_CAP = 16
 _RESPONSES_KEPT = ("model", "temperature", "top_p", "prompt_cache_key")
+_OLLAMAS_API = "Ollama's own API"
+_OLLAMA_NOTE = (
+    f"{_OLLAMAS_API} couldn't be reached, so its top-k and repetition penalty applied, and it may have cut "
+    "long prompts."
+)
 
 
 class OpenAI(Hosted):
@@ -124,14 +130,22 @@ class ChatDialect:
     top_logprobs: int = TOP_LOGPROBS
     room: int | None = None
     """The room is the tokens added to the cap for thoughts. It is None until a reply shows the need."""
-    transformers_serve: bool = False
+    server: str = ""
+    """This is the server's program, once a response has given it away."""
     effort: str | None = None
     """The user's reasoning effort is never left out, since the default may cost far more."""
     responses: bool = False
     """If set, the Responses API is used instead of chat."""
 
     @property
+    def native(self) -> bool:
+        """Return whether Ollama's own API is used instead of chat."""
+        return self.server == "ollama" and _OLLAMAS_API not in self.refused
+
+    @property
     def path(self) -> str:
+        if self.native:
+            return ollama.native_path(base=self.base)
         return "/responses" if self.responses else "/completions" if self.base else "/chat/completions"
 
     def with_room(self) -> "ChatDialect":
@@ -153,13 +167,15 @@ class ChatDialect:
             nested = self.preset.nested_effort
             body |= {"reasoning": {"effort": self.effort}} if nested else {"reasoning_effort": self.effort}
         body |= dict(self.preset.fixed)
+        if self.native:
+            return ollama.native_body(body)
         return _as_responses_body(body) if self.responses else body
 
     def _settings(self, request: Generate | Choose) -> Body:
         settings = self._writing(request) if isinstance(request, Generate) else self._choosing(request)
         if self.preset.cache_key and not self.base and (shared := cacheable(request.messages)):
             settings["prompt_cache_key"] = hashlib.sha256(shared.encode(errors="replace")).hexdigest()[:32]
-        return settings | dict(self.preset.sampling)
+        return settings | dict(_PRESETS.get(self.server, self.preset).sampling)
 
     def _writing(self, request: Generate) -> Body:
         settings: Body = {
@@ -168,7 +184,7 @@ class ChatDialect:
             self.preset.seed: request.seed % 2**31,  # Some servers keep it in a signed 32-bit integer.
             self.cap: request.max_tokens + (self.room or 0),
         }
-        if self.transformers_serve and request.temperature > 0:
+        if self.server == "transformers" and request.temperature > 0:
             settings["generation_config"] = _SAMPLING
         if request.schema and not self.base:
             form = {"name": "reply", "strict": True, "schema": json.loads(request.schema)}
@@ -188,12 +204,14 @@ class ChatDialect:
         return settings | {"logprobs": True, "top_logprobs": self.top_logprobs}
 
     def notes(self, request: Generate | Choose, choices: int = 1) -> tuple[str, ...]:
-        settings = self._settings(request) if self.refused or self.transformers_serve else {}
+        settings = self._settings(request) if self.refused or self.server else {}
         left_out = [name for name in _OPTIONAL if name in self.refused and name in settings]
         no_host = "None of the model's hosts took every parameter, so {} was left out."
         notes = [no_host.format(name) if name in self.suspected else refused_note(name) for name in left_out]
         if self.responses:
             notes.append(_RESPONSES_NOTE)
+        if _OLLAMAS_API in self.refused:
+            notes.append(_OLLAMA_NOTE)
         if self.cap_renamed:
             notes.append(
                 f"The server refused {_OTHER_CAP[self.cap]}, so the token cap was sent as {self.cap}."
@@ -214,12 +232,16 @@ class ChatDialect:
         return tuple(notes)
 
     def read(self, response: HttpResponse, request: Generate | Choose) -> Completion | Fault:
-        return read_completion(response, request, base=self.base, responses=self.responses)
+        as_chat = ollama.as_chat_response(response) if self.native else response
+        if as_chat is None:
+            return Fault("rejected", f"HTTP {response.status}", parameter=_OLLAMAS_API)
+        result = read_completion(as_chat, request, base=self.base, responses=self.responses)
+        return replace(result, server="") if self.server and isinstance(result, Completion) else result
 
     def having_seen(self, completion: Completion, choices: int) -> "ChatDialect":
         dialect = self
-        if completion.from_transformers_serve and not self.transformers_serve:
-            dialect = replace(dialect, transformers_serve=True)
+        if completion.server:
+            dialect = replace(dialect, server=completion.server)
         if completion.needs_room:
             dialect = dialect.with_room()
         if completion.choices < min(choices, self.most_choices):
@@ -227,6 +249,8 @@ class ChatDialect:
         return dialect
 
     def after(self, fault: Fault, body: Body) -> "ChatDialect":
+        if fault.parameter == _OLLAMAS_API:
+            return replace(self, refused=self.refused | {_OLLAMAS_API})
         if fault.kind == "form":
             if self.base or not _NEEDS_RESPONSES.search(fault.cause):
                 return self

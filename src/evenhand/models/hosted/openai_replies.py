@@ -8,6 +8,7 @@ from typing import Any
 
 from evenhand.models.hosted.dialect import Completion, HttpResponse, guarded, tokens_at
 from evenhand.models.hosted.faults import Fault, classify
+from evenhand.models.hosted.ollama import FINGERPRINT
 from evenhand.models.protocol import Choose, Generate, Reply, Usage
 from evenhand.text import THOUGHT_END, THOUGHT_START
 
@@ -47,7 +48,7 @@ def _completion(
     read = [_choice(choice, response, request, usage, base) for choice in document["choices"]]
     if isinstance(read[0], Fault) and all(isinstance(one, Fault) for one in read):
         return read[0]
-    # Ollama cuts a long prompt without a word. A count too small to be a context size proves nothing.
+    # A server may cut a long prompt without a word. A count too small to be a context size proves nothing.
     if usage and usage.input >= 1000:
         words = sum(len(message.content.split()) for message in request.messages)
         if usage.input < words:
@@ -64,7 +65,7 @@ def _completion(
         needs_room=any(needs_room for _, needs_room, _ in whole),
         thought=any(thought for _, _, thought in whole),
         choices=len(read),
-        from_transformers_serve=_is_transformers_serve(document, response.headers),
+        server=_server(document, response.headers),
     )
 
 
@@ -126,6 +127,17 @@ def _usage(document: object, read_name: str, written_name: str) -> Usage | None:
     # Gemini and xAI bill thoughts as output, but count them in the total only.
     output = max(written, total - prompt) if prompt else written
     return Usage(prompt, output, read, cached) if prompt or output else None
+
+
+def _server(document: Any, headers: Mapping[str, str]) -> str:
+    """Return the server's program, where its response gives that away."""
+    signs = {
+        "ollama": document.get("system_fingerprint") == FINGERPRINT,
+        "llamacpp": headers.get("server") == "llama.cpp",
+        "vllm": "prompt_logprobs" in document or "prompt_logprobs" in document["choices"][0],
+        "transformers": _is_transformers_serve(document, headers),
+    }
+    return next((name for name, shown in signs.items() if shown), "")
 
 
 def _is_transformers_serve(document: Any, headers: Mapping[str, str]) -> bool:
