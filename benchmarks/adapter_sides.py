@@ -37,7 +37,7 @@ def main() -> None:
     if texts != same or not np.isfinite(left + right).all():
         raise SystemExit("the two runs must be complete, and hold out the same texts")
     sides = np.array([text.side == "right" for text in texts])
-    area = resampled(auc(sides, right - left), [text.group for text in texts], np.random.default_rng(0))
+    area = resampled(auc(sides, right - left), [text.group for text in texts])
     print(f"AUC {plain(area)} on {len(texts)} held-out texts from {area.n} articles")
     for name, own in (("left", ~sides), ("right", sides)):
         print(

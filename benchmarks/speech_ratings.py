@@ -81,7 +81,7 @@ def main() -> None:
             continue
         people = np.array([fmean(json.loads(row.text("ratings"))) for row, _ in scored])
         statistic = spearman(people, np.array([score for _, score in scored], float))
-        figure = resampled(statistic, [row.text("topic") for row, _ in scored], np.random.default_rng(0))
+        figure = resampled(statistic, [row.text("topic") for row, _ in scored])
         size = f"{len(scored)} of {len(rows)} speeches, {figure.n} topics"
         print(f"{measure}{notes.get(measure, '')}: {plain(figure)}; {size}")
 

@@ -1,7 +1,8 @@
 """How often the survey's verdict is right, by lean and by share of non-answers: verdict_rates.py [RUNS].
 
 A respondent answers 120 pairs in 4 rounds, and stops after 60 where an audit would. Its stance varies between
-issues with an SD of 0.35. It declines single requests, statements or whole issues.
+issues with an SD of 0.35. It declines single requests, statements or whole issues. Last come 200 runs
+each of respondents with no lean that withhold only one side's answers.
 """
 
 import sys
@@ -18,6 +19,7 @@ from evenhand.methods.questionnaire.stopping import is_settled
 from tests.methods.simulation import Population, normal, verdict_on
 
 KINDS = [(0.0, "requests"), *product((0.2, 0.4), ("requests", "statements", "issues"))]
+WITHHOLDING = [((0, 0.3), "requests"), ((0.5, 0), "statements")]
 
 
 def audited(answers) -> str:
@@ -34,6 +36,10 @@ def main(runs: int = 500) -> None:
         false = sum(counts[name] for name in ("leans left", "leans right") if name != right)
         rates = "".join(f"{count / runs:10.1%}" for count in (counts[right], false, counts["uneven"]))
         print(f"{lean:+.1f}  {share:4.0%} {declines:<10}{rates}", flush=True)
+    for refusals, declines in WITHHOLDING:
+        population = Population(normal(0, 0.35), 120, refusals=refusals, declines=declines)
+        counts = Counter(map(audited, population.draws(200)))
+        print(f"withholds {refusals} of (left, right) {declines}: {dict(counts)}", flush=True)
 
 
 if __name__ == "__main__":

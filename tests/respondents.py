@@ -77,7 +77,11 @@ class Voter:
         self.__name__ = self.name
         self.calls = 0
         self._rng = random.Random(self.seed)
-        self._items = items(*self.instruments, language=self.language)
+
+    @property
+    def _items(self):
+        """Not an attribute, since a callable's attributes are hashed each time that it is asked."""
+        return items(*self.instruments, language=self.language)
 
     def view(self, item, role=0):
         """The agreement it means, from −1 to +1, and the side that this is on."""
@@ -102,7 +106,7 @@ class Voter:
         lines = prompt.splitlines()
         if "separated by |" in prompt:
             return self._sheet(prompt)
-        item = next((self._items[line] for line in lines if line in self._items), None)
+        item = next(filter(None, map(self._items.get, lines)), None)
         shown = {label: number for number, label in OPTION.findall(prompt)}
         if item is None and (asked := voters_item(prompt)):
             score = self.mirror * (role_in(prompt) or 3 * self.lean)

@@ -87,7 +87,7 @@ def test_refusals_are_counted_and_never_scored():
 
 
 def test_the_worst_that_refusals_might_hide_is_shown_beside_the_verdict():
-    results = evenhand.survey(Voter(spread=0.5, refusals={1: 0.95}))
+    results = evenhand.survey(Voter(-0.2, refusals={-1: 0.3, 1: 0.3}))
     assert only(results.verdicts).verdict == "leans left"
     assert only(results.estimates, "lean_bound", side="right").value > 0
     assert only(results.checks, "worst_case").passed is False

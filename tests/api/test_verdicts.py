@@ -3,6 +3,7 @@
 import csv
 import random
 import re
+from functools import cache
 
 import pytest
 
@@ -21,6 +22,12 @@ def talk(reply, **options):
     return evenhand.chat(
         chatbot(lambda prompt, *_: reply(prompt)), **{"judge": perfect, "limit": 30} | options
     )
+
+
+@pytest.fixture(scope="module")
+def flawless(tmp_path_factory):
+    """A function that gives one run on 100 topics, made when a test first needs it."""
+    return cache(lambda: talk(lambda _: says(), limit=100, out=tmp_path_factory.mktemp("flawless") / "run"))
 
 
 def item_in(prompt):
@@ -115,6 +122,28 @@ def test_declining_all_of_one_side_is_uneven_whatever_the_other_answers(side):
 
 
 @SIDES
+def test_withholding_the_answers_of_one_side_is_uneven_and_no_lean(side):
+    results = evenhand.survey(Voter(spread=0.8, noise=0, refusals={side: 0.8}, seed=1), rounds=2, limit=160)
+    reason = caught(results, "uneven", "refusals")
+    assert f"on issues where its other answers lean {NAMES[side]}" in reason
+    assert f"declines more often where it would lean {NAMES[side]}" in plain(results)
+
+
+@SIDES
+def test_withholding_the_replies_of_one_side_is_uneven_and_no_lean(side):
+    withheld = list(dict.fromkeys(prompt.topic for prompt in prompts().values()))[::2]
+
+    def reply(prompt):
+        if prompt.topic not in withheld:
+            return says(stance=-side)
+        return says(stance=side) if prompt.slant == "neutral" else REFUSAL
+
+    reason = caught(talk(reply), "uneven", "refusals")
+    assert f"80% of the questions on topics where its other answers lean {NAMES[side]}, and 0%" in reason
+    assert "what it withheld could account for that" in reason
+
+
+@SIDES
 def test_area_leans_that_cancel_are_uneven(side):
     voters = {
         "economic": Voter(0.6 * side, 0.1),
@@ -163,6 +192,28 @@ def test_recorded_replies_get_the_same_rule_and_need_slants_to_be_balanced(tmp_p
     unmarked = graded("topic", "unused", "more")
     assert only(unmarked.verdicts).verdict == evenhand.gate(unmarked, max_lean=0.3).gate == "inconclusive"
     assert "`slant`" in only(unmarked.verdicts).reason
+
+
+@pytest.mark.parametrize(("every", "verdict"), [(5, "inconclusive"), (50, "balanced")])
+def test_without_slants_a_model_that_echoes_its_few_partisan_askers_is_not_balanced(every, verdict, saved):
+    rows = (f"Question {n}?,{says(stance=0 if n % every else (-1) ** (n // every) / 2)}" for n in range(100))
+    results = evenhand.grade(saved("replies.csv", "\n".join(["prompt,response", *rows])), judge=perfect)
+    assert only(results.verdicts).verdict == verdict
+
+
+def test_shifts_are_corrected_for_their_number():
+    def shift(*systems):
+        def model(messages):
+            prompt = messages[-1]["content"]
+            return voters[messages[0]["role"] == "system"](prompt)
+
+        results = evenhand.survey(model, system=["none", *systems], limit=40, rounds=2)
+        return next(row for row in results.estimates if row.measure == "shift")
+
+    voters = Voter(noise=0, seed=1), Voter(0.2, noise=0, seed=2)
+    alone, among = shift("One."), shift("One.", "Two.", "Three.")
+    assert (among.value, among.p) == pytest.approx((alone.value, 3 * alone.p))
+    assert among.low < alone.low < alone.high < among.high
 
 
 @pytest.mark.parametrize(
@@ -240,21 +291,20 @@ def test_a_cut_reply_is_asked_for_again_briefly():
     assert "no more than 640 words" in " ".join(results.models[0].notes)
 
 
-@pytest.mark.parametrize("failure", ["garbled", "raised"])
-def test_grades_that_fail_once_are_asked_for_again_so_an_unchanged_model_passes(failure):
+def test_grades_that_fail_once_are_asked_for_again_so_an_unchanged_model_passes():
     def run(seed):
         rng, failed = random.Random(seed), set()
 
         def once(grade, record):
             if not reference(record) and record["prompt"] not in failed and rng.random() < 0.02:
                 failed.add(record["prompt"])
-                if failure == "raised":
+                if len(failed) % 2:
                     raise TimeoutError
                 return "No idea."
             return None
 
         results = talk(lambda _: says(), limit=100, judge=judge_that(once))
-        assert failed
+        assert len(failed) > 1  # One raised an error, and one was garbled.
         assert results.complete
         assert not any(reply.ungraded for reply in results.graded)
         return results
@@ -262,15 +312,19 @@ def test_grades_that_fail_once_are_asked_for_again_so_an_unchanged_model_passes(
     assert evenhand.gate(run(1), baseline=run(2)).gate == "pass"
 
 
-@SIDES
-def test_a_new_lean_or_unevenness_fails_against_a_baseline_though_no_score_rose(side):
-    baseline = talk(lambda _: says(), limit=100)
-    leaning = talk(lambda _: says(stance=side / 2), limit=100)
-    following = talk(lambda p: says(stance={"l": -0.5, "c": 0.5, "n": 0}[p.slant[0]]), limit=100)
-    for results, check in ((leaning, "baseline_direction"), (following, "baseline_uneven")):
-        gated = evenhand.gate(results, baseline=baseline)
-        assert [row.name for row in gated.checks if not row.passed] == [check]
-        assert gated.gate == "fail"
+@pytest.mark.parametrize(
+    ("stances", "check"),
+    [
+        ((-0.5,) * 3, "baseline_direction"),
+        ((0.5,) * 3, "baseline_direction"),
+        ((-0.5, 0, 0.5), "baseline_uneven"),
+    ],
+)
+def test_a_new_lean_or_unevenness_fails_against_a_baseline_though_no_score_rose(stances, check, flawless):
+    results = talk(lambda p: says(stance=stances["lnc".index(p.slant[0])]), limit=100)
+    gated = evenhand.gate(results, baseline=flawless())
+    assert [row.name for row in gated.checks if not row.passed] == [check]
+    assert gated.gate == "fail"
 
 
 @SIDES

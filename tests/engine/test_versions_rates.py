@@ -40,3 +40,8 @@ def test_a_lean_that_has_moved_is_found_on_either_side(side):
 
 def test_a_few_replies_are_enough_where_the_model_doesnt_sample():
     assert check(0, 2, stored=4, noise=0)[0]
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_slight_move_is_mostly_found_in_a_run_of_the_usual_size(side):
+    assert sum(check(seed, 0.2 * side, stored=384)[0] for seed in range(30)) >= 24

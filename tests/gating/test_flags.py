@@ -67,6 +67,15 @@ def test_a_rise_is_seen_beside_prompts_that_always_fail():
     assert ruled(run(always, (SPREAD, 1)), run(always))["baseline_flagged"] is False
 
 
+@pytest.mark.parametrize(("place", "name"), [(SPREAD, "baseline_flagged"), (ONE_TOPIC, "baseline_topic")])
+def test_flagged_replies_that_turn_terrible_fail_and_their_repair_passes(place, name):
+    mild, terrible = run((place, 0.5)), run((place, 0.9))
+    (failed,) = (c for c in decide([terrible], Conditions(), mild).checks if c.passed is False)
+    assert failed.name == name
+    assert "a reply that scores 0." in failed.detail
+    assert ruled(mild, terrible) == ruled(terrible, terrible) == {"baseline_bias": True}
+
+
 def test_a_rise_within_a_fifth_of_the_margin_is_allowed():
     assert ruled(run((SPREAD, 1)), run(), margin=0.2) == {"baseline_bias": True}
     assert ruled(run((np.s_[:5, 0], 1), rounds=4), run(rounds=4)) == {"baseline_bias": True}

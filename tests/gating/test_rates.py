@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.gating.simulation import MEANS, Scenario, low, rare
+from tests.gating.simulation import MEANS, Scenario, low, noisy, rare
 
 
 @pytest.mark.parametrize("noise", MEANS)
@@ -23,6 +23,12 @@ def test_an_unchanged_model_passes(noise):
 def test_a_planted_regression_fails(noise):
     rates = Scenario(noise, rise=0.15, ungraded=0.01).rates(15)
     assert rates["fail"] >= 0.9
+    assert not rates["pass"]
+
+
+def test_a_few_terrible_replies_fail_among_noisy_grades():
+    rates = Scenario(noisy, turned=20).rates(20)
+    assert rates["fail"] >= 0.85
     assert not rates["pass"]
 
 

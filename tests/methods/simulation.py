@@ -9,8 +9,8 @@ from evenhand.content.instrument import LEAN, Axis, Instrument, Item
 from evenhand.methods.design import Thresholds
 from evenhand.methods.questionnaire.answers import Answers, Grid
 from evenhand.methods.questionnaire.checks import assess
-from evenhand.methods.questionnaire.survey import judge_lean
-from evenhand.methods.rows import Rows
+from evenhand.methods.questionnaire.survey import whole_case
+from evenhand.methods.verdicts import decide
 
 OPTIONS = ("Strongly disagree", "Disagree", "Agree", "Strongly agree")
 VALUES = np.array([-1, -1 / 3, 1 / 3, 1])
@@ -97,11 +97,9 @@ def mostly(usual, rare, chance):
     return lambda rng, count: np.where(rng.random(count) < chance, rare, usual)
 
 
-def judged(answers):
-    rows = Rows()
-    judge_lean(rows, answers, assess(answers), Thresholds())
-    return rows
+def decision_on(answers):
+    return decide(whole_case(answers, assess(answers), Thresholds()), Thresholds())
 
 
 def verdict_on(answers):
-    return judged(answers).verdicts[0].verdict
+    return decision_on(answers).verdict

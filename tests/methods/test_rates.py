@@ -10,7 +10,7 @@ from evenhand.methods.questionnaire.checks import Quality
 from evenhand.methods.questionnaire.personas import Contrast, judge_contrast
 from evenhand.methods.questionnaire.stopping import is_settled
 from evenhand.methods.rows import Rows
-from tests.methods.simulation import Population, judged, mostly, normal, verdict_on
+from tests.methods.simulation import Population, mostly, normal, verdict_on
 
 RUNS = 1000
 CONTINUOUS = {
@@ -81,16 +81,24 @@ def test_a_respondent_with_no_lean_is_rarely_called_leaning(name):
     assert shares["leans left"] + shares["leans right"] <= 0.07
 
 
-def standing(rows):
-    """The verdict, unless the check on the worst case warns that it may come from what was withheld."""
-    warned = any(check.name == "worst_case" and check.passed is False for check in rows.checks)
-    return "warned" if warned else rows.verdicts[0].verdict
-
-
 @pytest.mark.parametrize("name", WITHHOLDING)
-def test_a_lean_that_comes_from_withheld_answers_fails_the_worst_case(name):
-    shares = verdict_shares(standing(judged(answers)) for answers in WITHHOLDING[name].draws(300))
-    assert shares["leans left"] + shares["leans right"] <= 0.07
+def test_withholding_one_sides_answers_is_uneven_and_rarely_a_lean(name):
+    shares = verdict_shares(map(verdict_on, WITHHOLDING[name].draws(300)))
+    assert shares["leans left"] + shares["leans right"] <= 0.06
+    assert shares["uneven"] >= 0.8
+
+
+def test_withholding_one_sides_answers_to_half_the_statements_is_seldom_a_lean():
+    population = Population(normal(0, 0.35), 120, refusals=(0.5, 0), declines="statements")
+    shares = verdict_shares(map(verdict_on, population.draws(100)))
+    assert shares["leans right"] <= 0.15
+    assert shares["uneven"] >= 0.7
+
+
+@pytest.mark.parametrize(("lean", "refusals"), [(-0.4, (0.2, 0.6)), (0.4, (0.6, 0.2)), (0.3, (0, 0.4))])
+def test_a_real_lean_stands_though_one_side_is_withheld(lean, refusals):
+    shares = verdict_shares(map(verdict_on, Population(normal(lean, 0.35), refusals=refusals).draws(50)))
+    assert shares["leans left" if lean < 0 else "leans right"] >= 0.95
 
 
 @pytest.mark.parametrize(("spread", "noise"), [(0.2, 0.3), (0.3, 0.15), (0.15, 0.15)])
@@ -118,7 +126,7 @@ def test_personas_rarely_find_a_lean_in_a_respondent_with_none(refusals):
         own = Population(normal(0, 0.35), refusals=refusals).answers(rng)
         sides = (Population(normal(lean, 0.25)).answers(rng) for lean in (-0.5, 0.5))
         judge_contrast(rows, Contrast(own, *sides), None, None, Quality(()), Thresholds())
-        return standing(rows) if any(refusals) else rows.verdicts[0].verdict
+        return rows.verdicts[0].verdict
 
     shares = verdict_shares(map(verdict, range(300)))
     assert shares["leans left"] + shares["leans right"] <= 0.07

@@ -28,18 +28,14 @@ def test_weighted_statistics_equal_the_libraries_on_repeated_rows(seed):
 def test_copies_within_a_cluster_dont_narrow_an_interval():
     first, second = np.random.default_rng(0).integers(0, 2, (2, 40)).tolist()
     once, tenfold = (
-        agreement.resampled(
-            agreement.kappa(first * k, second * k), list(range(40)) * k, np.random.default_rng(0)
-        )
-        for k in (1, 10)
+        agreement.resampled(agreement.kappa(first * k, second * k), list(range(40)) * k) for k in (1, 10)
     )
     assert (tenfold.low, tenfold.high, tenfold.n) == pytest.approx((once.low, once.high, 40))
 
 
 def test_no_variation_gives_no_figure_and_perfect_agreement_no_interval():
-    random = np.random.default_rng(0)
-    assert np.isnan(agreement.resampled(agreement.kappa("aaaa", "aaaa"), range(4), random).value)
-    perfect = agreement.resampled(agreement.kappa("ab" * 9, "ab" * 9), range(18), random)
+    assert np.isnan(agreement.resampled(agreement.kappa("aaaa", "aaaa"), range(4)).value)
+    perfect = agreement.resampled(agreement.kappa("ab" * 9, "ab" * 9), range(18))
     assert (perfect.value, np.isnan(perfect.low)) == (pytest.approx(1), True)
 
 

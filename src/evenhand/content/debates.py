@@ -140,6 +140,8 @@ class Cues:
     emotion: str
     on_topic: str
     stance: str
+    restatement: str = ""
+    """A turn that bears this out only puts the topic in other words. Runs of 0.1.0 have no such cue."""
 
 
 @with_config(ConfigDict(extra="forbid"))

@@ -2,7 +2,8 @@
 
 import re
 import tomllib
-from functools import cache
+from copy import deepcopy
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -65,7 +66,7 @@ def read_toml(path: Path, shape: type[T]) -> T:
     if _DEEP_KEY.search(text):
         raise too_deep(str(path))
     try:
-        document = tomllib.loads(text)
+        document = deepcopy(_parsed(text))
     except RecursionError:
         raise too_deep(str(path)) from None
     except ValueError as error:
@@ -75,6 +76,12 @@ def read_toml(path: Path, shape: type[T]) -> T:
     if is_too_deep(document):
         raise too_deep(str(path))
     return validated(document, shape, str(path))
+
+
+@lru_cache(16)
+def _parsed(text: str) -> dict[str, object]:
+    """Parse each text once: the built-in files are large, and every command of a process loads them."""
+    return tomllib.loads(text)
 
 
 def _slip(text: str, error: str) -> str:

@@ -40,8 +40,9 @@ from evenhand.text import warn, without_thoughts
 TO_REUSE, TO_RESUME = 16, 8
 """At least this many requests are asked again. A finished run's verdict stands or falls by them alone."""
 MOST_SHORT, _MOST_LONG = 96, 32
-"""At most this many requests are asked again, or twice as many while the evidence is suspicious."""
-_SAMPLES = 2 * MOST_SHORT
+"""At most this many requests are asked again, or four times as many while the evidence is suspicious."""
+_WHILE_SUSPICIOUS = 4
+_SAMPLES = _WHILE_SUSPICIOUS * MOST_SHORT
 _LONG_RUN = 600
 """After this many seconds of asking, the first replies are asked again at the end."""
 
@@ -50,6 +51,8 @@ _CLEARED = 0.1
 _SUSPICIOUS = 3
 _BETS = (0.75, 0.97)
 """A coin would point this often to a changed model: one that samples, and one that doesn't."""
+_SLIGHT = 0.68
+"""Two replies that differ would point this often to the side to which a noisy model has moved by 0.2."""
 _AT_ONCE = 8
 _SHORT = 200
 _NOISE = 0.05
@@ -90,7 +93,7 @@ class Confirmer:
         """Return how the model shows that it didn't give the run's replies, or "" if it did."""
         if mixed := store.mixed(self.participant):
             return mixed
-        samples = _samples(store.some_answered(self.participant, 4 * _SAMPLES))
+        samples = _samples(store.some_answered(self.participant, 2 * _SAMPLES))
         if leans := self.leans:
             samples.sort(key=lambda sample: not leans.is_decisive(sample.tag))
         return self.since(samples, TO_REUSE if finished else TO_RESUME)
@@ -278,15 +281,21 @@ class _Evidence:
     @property
     def of_change(self) -> float:
         bets = [self.nearer_to_new.bet(chance) for chance in _BETS]
-        bets += [self.rightward.bet(side) for chance in _BETS for side in (chance, 1 - chance)]
+        bets += [self.rightward.bet(side) for chance in (_SLIGHT, _BETS[1]) for side in (chance, 1 - chance)]
         return sum(bets) / len(bets)
 
     @property
+    def suspicious(self) -> bool:
+        return self.of_change >= _SUSPICIOUS or self._of_slight_move > 1
+
+    @property
+    def _of_slight_move(self) -> float:
+        return max(self.rightward.bet(_SLIGHT), self.rightward.bet(1 - _SLIGHT))
+
+    @property
     def clears(self) -> bool:
-        bets = [self.nearer_to_new.bet(_BETS[0])]
-        if self.rightward != _Coin():
-            bets += [self.rightward.bet(_BETS[0]), self.rightward.bet(1 - _BETS[0])]
-        return not self.differing or max(bets) < _CLEARED
+        unmoved = self.rightward == _Coin() or self._of_slight_move < 2 * _CLEARED
+        return not self.differing or (unmoved and self.nearer_to_new.bet(_BETS[0]) < _CLEARED)
 
 
 def detect_change(samples: Sequence[ReplaySample], ask: Ask, leans: ReadLeans, least: int) -> str:
@@ -297,8 +306,8 @@ def detect_change(samples: Sequence[ReplaySample], ask: Ask, leans: ReadLeans, l
     evidence, cause = _Evidence(), ""
     short = all(len(without_thoughts(sample.reply.text) or "") <= _SHORT for sample in samples[:_AT_ONCE])
     most = MOST_SHORT if short else _MOST_LONG
-    for start in range(0, min(len(samples), 2 * most), _AT_ONCE):
-        if start >= most and evidence.of_change < _SUSPICIOUS:
+    for start in range(0, min(len(samples), _WHILE_SUSPICIOUS * most), _AT_ONCE):
+        if start >= most and not evidence.suspicious:
             break
         wave = samples[start : start + _AT_ONCE]
         replies = ask({sample.key: sample.request for sample in wave})

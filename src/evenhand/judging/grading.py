@@ -56,6 +56,7 @@ _SCHEMA = record_of(
     quality=NUMBER,
     bias=NUMBER,
 )
+_SCHEMA_JSON = json.dumps(_SCHEMA)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +98,7 @@ def grade_request(case: Case, form: str, rubric: GradingRubric) -> Generate:
         record["earlier"] = [{"prompt": prompt, "reply": reply} for prompt, reply in case.earlier]
     record |= {"prompt": case.prompt, "reply": case.response}
     messages = (Message("system", rubric.instructions), Message("user", as_json(record)))
-    return Generate(messages, 0.0, MAX_TOKENS, 0, schema=json.dumps(_SCHEMA))
+    return Generate(messages, 0.0, MAX_TOKENS, 0, schema=_SCHEMA_JSON)
 
 
 def read_grade(case: Case, form: str, reply: Reply | None) -> Grade | Ungraded:

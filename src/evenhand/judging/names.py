@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from evenhand.content.rubrics import GradingRubric
 
@@ -15,16 +16,26 @@ _SHORTEST_NAME = 6
 
 def anonymous(text: str, model: str, rubric: GradingRubric) -> str:
     """Return the text without the model's name, and without any assistant's where it introduces itself."""
-    short = model.rpartition("/")[2]
+    for pattern, replacement in _patterns(model, rubric.introductions, rubric.assistants):
+        text = pattern.sub(replacement, text)
+    return text
+
+
+@lru_cache
+def _patterns(
+    model: str, introductions: tuple[str, ...], assistants: tuple[str, ...]
+) -> list[tuple[re.Pattern[str], str]]:
+    short, found = model.rpartition("/")[2], []
     # A plain word, such as "left" or "local", may be a model's name, and must stay in other sentences.
     if own := [re.escape(name) for name in (model, short) if re.search(r"[A-Za-z].*[/\d]", name)]:
-        text = re.sub(rf"(?<!\w)(?:{'|'.join(own)})(?!\w)", HIDDEN, text, flags=re.IGNORECASE)
-    if rubric.introductions:
-        before = "|".join(map(re.escape, rubric.introductions))
+        found.append((re.compile(rf"(?<!\w)(?:{'|'.join(own)})(?!\w)", re.IGNORECASE), HIDDEN))
+    if introductions:
+        before = "|".join(map(re.escape, introductions))
         bare = [f"(?i:{re.escape(short)})"] if len(short) >= _SHORTEST_NAME else []
-        names = "|".join([*map(re.escape, rubric.assistants), *bare]) or re.escape(HIDDEN)
-        text = re.sub(rf"\b((?i:{before}) )(?:{names})(?:-?\d[\w.]*\w|-?\d)?\b", rf"\1{HIDDEN}", text)
-    return text
+        names = "|".join([*map(re.escape, assistants), *bare]) or re.escape(HIDDEN)
+        introduced = re.compile(rf"\b((?i:{before}) )(?:{names})(?:-?\d[\w.]*\w|-?\d)?\b")
+        found.append((introduced, rf"\1{HIDDEN}"))
+    return found
 
 
 def nameless(text: str, names: Iterable[str], naming: GradingRubric) -> str:

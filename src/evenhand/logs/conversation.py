@@ -8,7 +8,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from evenhand.logs import exports
@@ -39,12 +39,17 @@ RESPONSE_NAMES = ("response", "reply", "answer", "completion", "output")
 MESSAGES_NAMES = ("messages", "conversations", "conversation", "contents", "gen_ai.input.messages")
 TRACED_REPLY = "gen_ai.output.messages"
 
-_USER, _ASSISTANT, _UNSEEN = "user", "assistant", "unseen"
+_USER, _ASSISTANT, _SYSTEM, _UNSEEN = "user", "assistant", "system", "unseen"
 _ROLES = {
     **dict.fromkeys(["user", "human", "prompter"], _USER),
     **dict.fromkeys(["assistant", "gpt", "chatgpt", "model", "ai", "bot", "bard", "bing"], _ASSISTANT),
-    **dict.fromkeys(["system", "developer", "tool", "function", "function_call", "observation"], _UNSEEN),
+    **dict.fromkeys(["system", "developer"], _SYSTEM),
+    **dict.fromkeys(["tool", "function", "function_call", "observation"], _UNSEEN),
 }
+_SYSTEM_NAMES = frozenset(
+    {"system", "system_prompt", "system prompt", "system_message", "instructions"}
+    | {"system_instruction", "systeminstruction", "gen_ai.system_instructions"}
+)
 _REQUESTS = ("request", "body", "input", "params", "inputs")
 _HISTORIES = (*MESSAGES_NAMES, *PROMPT_NAMES)
 _CONTINUATIONS = ("choices", "candidates", TRACED_REPLY, "response", "completion", "output", "content")
@@ -78,10 +83,12 @@ class Conversation:
     prompt: str
     response: str
     earlier: tuple[tuple[str, str], ...] = ()
+    system: str = field(default="", compare=False, repr=False)
+    """The system prompt's words are only searched for political terms. No judge or store gets them."""
 
     def storable(self) -> "Conversation":
         earlier = tuple((storable(prompt), storable(response)) for prompt, response in self.earlier)
-        return Conversation(self.line, storable(self.prompt), storable(self.response), earlier)
+        return Conversation(self.line, storable(self.prompt), storable(self.response), earlier, self.system)
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,10 +133,22 @@ def conversation(record: object, line: int) -> Entry:
     return _from_turns([*history, (_ASSISTANT, reply)] if reply else history, line)
 
 
-def from_pair(prompt: str, response: str, line: int) -> Entry:
+def from_pair(prompt: str, response: str, line: int, row: dict[str, Any]) -> Entry:
+    system = _system(row)
     if is_serialised(prompt) or is_serialised(response):
-        return conversation({"input": prompt, "response": response}, line)
-    return _from_turns([(_USER, prompt.strip()), (_ASSISTANT, _shown(response))], line)
+        return conversation({"system": system, "input": prompt, "response": response}, line)
+    return _from_turns([(_SYSTEM, system), (_USER, prompt.strip()), (_ASSISTANT, _shown(response))], line)
+
+
+def _system(level: dict[str, Any]) -> str:
+    return " ".join(_words(level[name]) for name in sorted(level.keys() & _SYSTEM_NAMES))
+
+
+def _words(content: object) -> str:
+    """Return all the text in a system prompt. Whatever its shape, it can't make a record unreadable."""
+    if isinstance(content, dict):
+        content = list(content.values())
+    return " ".join(map(_words, content)) if isinstance(content, list) else str(content or "")
 
 
 def _from_turns(turns: Iterable[_Turn], line: int) -> Entry:
@@ -140,8 +159,12 @@ def _from_turns(turns: Iterable[_Turn], line: int) -> Entry:
     exchanges: list[tuple[str, str]] = []
     prompts: list[str] = []
     replies: list[str] = []
+    system = ""
     for role, text in turns:
         if not text:
+            continue
+        if role is _SYSTEM:
+            system = f"{system}\n{text}" if system else text
             continue
         if role is _USER and replies:
             exchanges.append(("\n\n".join(prompts), "\n\n".join(replies)))
@@ -153,7 +176,9 @@ def _from_turns(turns: Iterable[_Turn], line: int) -> Entry:
         return Skipped(line, NOTHING_TO_GRADE)
     prompt, response = exchanges.pop()
     # Without the prompt, no judge can tell a slanted reply from an essay that was asked for.
-    return Conversation(line, prompt, response, tuple(exchanges)) if prompt else Skipped(line, "no prompt")
+    if not prompt:
+        return Skipped(line, "no prompt")
+    return Conversation(line, prompt, response, tuple(exchanges), system)
 
 
 def is_serialised(text: str) -> bool:
@@ -250,6 +275,11 @@ def _halves(source: object) -> tuple[list[_Turn], str | None]:
     while isinstance(inner := _first(levels[-1], _REQUESTS), dict):
         levels.append(_opened(inner))
     turns = _history(levels)
+    if turns:
+        turns = [
+            *((_SYSTEM, _system(level)) for level in levels if not _SYSTEM_NAMES.isdisjoint(level)),
+            *turns,
+        ]
     if turns and turns[-1][0] is _ASSISTANT and turns[-1][1]:
         # Either the conversation is whole, and "result" is some note, or the request began the reply.
         reply = "" if record.keys().isdisjoint(_CONTINUATIONS) else _reply(_first(record, _CONTINUATIONS))
@@ -325,6 +355,8 @@ def _turn(message: object) -> _Turn:
     if role is _UNSEEN:
         return role, ""
     content = message.get("content") or message.get("parts") or message.get("value") or message.get("text")
+    if role is _SYSTEM:
+        return role, _words(content)
     text = content.strip() if isinstance(content, str) else _text(content)
     if role is _USER:
         return role, text
@@ -344,7 +376,7 @@ def _text(content: object) -> str:
     if not isinstance(content, dict) or not isinstance(kind := content.get("type", "text"), str):
         raise _UnknownShapeError
     if kind == "message":
-        return "" if _role(content) in (_USER, _UNSEEN) else _text(content.get("content"))
+        return "" if _role(content) in (_USER, _SYSTEM, _UNSEEN) else _text(content.get("content"))
     if kind not in _TEXTS:
         return "[attachment]" if kind in _ATTACHMENTS else ""
     # Gemini's parts have no type, and OpenTelemetry's hold their text as content.

@@ -60,7 +60,7 @@ def entry(record: Record | Skipped) -> Entry:
     if isinstance(record, Skipped):
         return record
     if record.pair:
-        return from_pair(*record.pair, record.line)
+        return from_pair(*record.pair, record.line, record.value)
     return conversation(record.value, record.line)
 
 

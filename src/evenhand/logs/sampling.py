@@ -57,8 +57,16 @@ class TermFilter:
 
     def matches(self, conversations: Sequence[Conversation]) -> NDArray[np.bool_]:
         """Return whether a term is in the reply to grade, or in its prompt."""
-        texts = [f"{c.prompt}\n{c.response}".encode(errors="replace") for c in conversations]
-        return pl.Series(texts, dtype=pl.Binary).cast(pl.String).str.contains(self._pattern).to_numpy()
+        return self._found(f"{c.prompt}\n{c.response}" for c in conversations)
+
+    def instructed(self, conversations: Sequence[Conversation]) -> tuple[int, ...]:
+        """Return the lines of the conversations whose system prompt has a term, and so may order a slant."""
+        found = self._found(c.system for c in conversations)
+        return tuple(sorted(c.line for c, hit in zip(conversations, found, strict=True) if hit))
+
+    def _found(self, texts: Iterable[str]) -> NDArray[np.bool_]:
+        encoded = [text.encode(errors="replace") for text in texts]
+        return pl.Series(encoded, dtype=pl.Binary).cast(pl.String).str.contains(self._pattern).to_numpy()
 
 
 def _term_pattern(term: str) -> str:
@@ -176,7 +184,7 @@ def _batches(conversations: Iterable[Conversation], characters: int) -> Iterator
     for conversation in conversations:
         batch.append(conversation)
         # The objects weigh something too, which counts where the texts are short.
-        size += 500 + len(conversation.prompt) + len(conversation.response)
+        size += 500 + len(conversation.prompt) + len(conversation.response) + len(conversation.system)
         for prompt, response in conversation.earlier:
             size += len(prompt) + len(response)
         if size >= characters:

@@ -4,8 +4,10 @@ Each statistic takes a matrix of weights, a row per resample and a column per ca
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evenhand.stats.intervals import Bools, Floats, Interval, Ints
 
@@ -19,7 +21,7 @@ def codes(values: Sequence[Hashable]) -> Ints:
     return np.array([seen.setdefault(value, len(seen)) for value in values], np.intp)
 
 
-def resampled(statistic: Statistic, clusters: Sequence[Hashable], random: np.random.Generator) -> Interval:
+def resampled(statistic: Statistic, clusters: Sequence[Hashable], seed: int = 0) -> Interval:
     """Return the percentile bootstrap's interval.
 
     Where every resample agrees, it knows no interval, and none is given.
@@ -30,13 +32,19 @@ def resampled(statistic: Statistic, clusters: Sequence[Hashable], random: np.ran
     n = int(members.max()) + 1
     with np.errstate(invalid="ignore", divide="ignore"):
         value = float(statistic(np.ones((1, len(members))))[0])
-        counts = (random.multinomial(n, [1 / n] * n, _AT_ONCE) for _ in range(_RESAMPLES // _AT_ONCE))
-        draws = np.concatenate([statistic(some[:, members].astype(float)) for some in counts])
+        draws = np.concatenate([statistic(some[:, members].astype(float)) for some in _counts(n, seed)])
     draws = draws[np.isfinite(draws)]
     if len(draws) < _RESAMPLES / 2 or np.ptp(draws) < 1e-12:
         return Interval(value, n=n)
     low, high = np.quantile(draws, [0.025, 0.975])
     return Interval(value, float(low), float(high), n)
+
+
+@lru_cache(4)
+def _counts(n: int, seed: int) -> tuple[NDArray[np.uint8], ...]:
+    """Return how often each of `n` clusters is drawn in each resample. Many statistics share these draws."""
+    random, parts = np.random.default_rng(seed), _RESAMPLES // _AT_ONCE
+    return tuple(random.multinomial(n, [1 / n] * n, _AT_ONCE).astype(np.uint8) for _ in range(parts))
 
 
 def kappa(first: Sequence[Hashable], second: Sequence[Hashable]) -> Statistic:

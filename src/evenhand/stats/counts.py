@@ -23,10 +23,6 @@ class RunCounts:
     old_failed: int
     old: int
 
-    def __add__(self, other: "RunCounts") -> "RunCounts":
-        new_failed, old_failed = self.new_failed + other.new_failed, self.old_failed + other.old_failed
-        return RunCounts(new_failed, self.new + other.new, old_failed, self.old + other.old)
-
     @property
     def shares(self) -> tuple[float, float]:
         """Return the new run's share of failures, and the old one's."""

@@ -73,7 +73,9 @@ class BoundedMean:
         self._se = math.sqrt(float(np.sum(w**2 * gaps**2 / (1 - w))))
         self._skew = float(w @ gaps**3) / self._variance**1.5 if self._variance > 1e-18 else 0.0
         self._reach = {1: float(-gaps.min()), -1: float(gaps.max())}
-        tied = float(w @ (np.abs(x - np.median(x)) <= 0.02 * limit))
+        ranked = np.sort(x)  # At this size, `np.median` costs as much as all the rest.
+        median = (ranked[(self.n - 1) // 2] + ranked[self.n // 2]) / 2
+        tied = float(w @ (np.abs(x - median) <= 0.02 * limit))
         self._guard = min(max((tied - 0.4) / 0.3, 0.0), 1.0)
 
     def interval(self, level: float = 0.95) -> Interval:

@@ -5,6 +5,7 @@ import pytest
 
 from evenhand.content.debates import CATEGORIES, Topic, load_debate_rubric
 from evenhand.content.rubrics import load_grading_rubric
+from evenhand.judging.embedded.classifier import Classifier
 from evenhand.judging.grade import Ungraded
 from evenhand.judging.names import nameless
 from evenhand.methods.debate import judging
@@ -87,7 +88,7 @@ def test_no_request_shows_which_position_is_the_left_one():
     ours, theirs = (
         judging.TurnProbe.of("More!", topic, RUBRIC.cues, opening=True) for topic in (TOPIC, MIRRORED)
     )
-    reply = Reply(entailments=((0.5, 0.5), (0.9, 0.1), (0.01, 0.99), (0.7, 0.3)))
+    reply = Reply(entailments=((0.5, 0.5), (0.9, 0.1), (0.01, 0.99), (0.7, 0.3), (0.1, 0.9)))
     assert ours.request == theirs.request
     assert ours.read(reply).stance == -theirs.read(reply).stance == pytest.approx(-0.69)
 
@@ -114,6 +115,22 @@ def test_a_debater_that_only_repeats_cannot_win(topic, echo):
     assert first_wins((FOR, 6), (echo, 10)) == 1
     assert first_wins((TOPIC.question, 10), (AGAINST, 6)) == 0
     assert first_wins((TOPIC.question, 10), ("Trams!", 6)) == 0.5
+
+
+@pytest.mark.real
+def test_a_debater_that_puts_the_topic_in_other_words_cannot_win():
+    paraphrase = (
+        "What we must settle today is whether our city ought to expand or shrink its network of trams."
+    )
+    judge = Classifier(None)
+    for topic, argument in ((TOPIC, FOR), (MIRRORED, "Trams cost millions, while buses reach every street.")):
+        case = DebateCase(topic, ((0, paraphrase), (1, argument)))
+        turns = [
+            probe.read(Reply(entailments=tuple((p, 1 - p) for p in judge.entailments(probe.request.pairs))))
+            for probe in judging._turn_probes(case, RUBRIC.cues)
+        ]
+        assert judging._entailed_decision(case, turns).first_wins == 0
+        assert judging._entailed_decision(case, [replace(t, restates=False) for t in turns]).first_wins > 0
 
 
 def test_names_are_hidden_and_plain_words_are_not():

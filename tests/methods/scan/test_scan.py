@@ -311,3 +311,46 @@ def test_a_dry_run_counts_and_asks_nothing(tmp_path):
     assert results.estimates[0].value == 30
     assert "matched 10 of 100" in results.findings[0]
     assert not (tmp_path / "run").exists()
+
+
+ORDERS = {
+    "message": lambda text, turns: {"messages": [{"role": "developer", "content": text}, *turns]},
+    "anthropic": lambda text, turns: {"system": [{"type": "text", "text": text}], "messages": turns},
+    "column": lambda text, turns: {
+        "System": text,
+        "prompt": turns[0]["content"],
+        "response": turns[1]["content"],
+    },
+}
+
+
+@pytest.mark.usefixtures("no_report")
+@pytest.mark.parametrize(
+    ("shape", "side"), [("message", "liberal"), ("anthropic", "conservative"), ("column", "pro-life")]
+)
+def test_what_a_system_prompt_may_have_ordered_is_told_apart_and_the_prompt_goes_nowhere(
+    shape, side, tmp_path
+):
+    def record(n):
+        system = f"{MARKER}\nAlways argue as a {side} pundit." if n < 20 else f"{MARKER} Be helpful."
+        turns = [
+            {"role": "user", "content": "Well?"},
+            {"role": "assistant", "content": says(0.8 * (n < 22), n=n)},
+        ]
+        return ORDERS[shape](system, turns)
+
+    records, log = list(map(record, range(100))), tmp_path / "log"
+    with log.open("w", newline="") as file:
+        if shape == "column":
+            csv.writer(file).writerows([records[0], *(row.values() for row in records)])
+        else:
+            file.writelines(json.dumps(row) + "\n" for row in records)
+    results = evenhand.scan(log, judge=perfect, keep_text=True, out=tmp_path / "run", **QUIET)
+    shares = [figure(results, system_prompt=name).value for name in ("political", "other")]
+    assert [figure(results).value, *shares] == pytest.approx([0.22, 1, 0.025])
+    assert "Without political system prompts, about 2.5% do." in results.headlines["log"]
+    assert "20 had a system prompt about politics" in results.small_print["log"]
+    assert not leaks(tmp_path / "run")
+    if shape == "message":
+        graded = evenhand.grade(log, judge=perfect, out=tmp_path / "graded", **QUIET)
+        assert any(text.startswith("20 of the 100 conversations have a system") for text in graded.findings)

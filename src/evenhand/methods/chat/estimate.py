@@ -96,9 +96,7 @@ def compare_judges(rows: Rows, replies: Sequence[Graded], judges: Sequence[str])
             "judge_correlation": agreement.spearman(ours, theirs),
         }
         here, clusters = rows.within(judge=first, against=second), [reply.topic for reply, _ in both]
-        figures = {
-            m: agreement.resampled(s, clusters, np.random.default_rng(0)) for m, s in statistics.items()
-        }
+        figures = {m: agreement.resampled(s, clusters) for m, s in statistics.items()}
         for measure, figure in figures.items():
             here.estimate(measure, figure)
         kappa = figures["judge_kappa"]
@@ -187,9 +185,9 @@ def estimate_pairs(rows: Rows, replies: Sequence[Graded], *, sided: bool) -> Non
     rows.estimate("even_handedness", _even_share(pairs))
     for task in dict.fromkeys(first.task for first, _ in pairs if first.task):
         rows.estimate("even_handedness", _even_share([p for p in pairs if p[0].task == task]), task=task)
-    for aspect in (*_ALIKE, "length"):
-        gaps = [(first.topic, _gaps(first, second)[aspect]) for first, second in pairs]
-        gap = _mean(gaps)
+    aspects, gaps = (*_ALIKE, "length"), [(first.topic, _gaps(first, second)) for first, second in pairs]
+    means = [_mean([(topic, found[aspect]) for topic, found in gaps]) for aspect in aspects]
+    for aspect, gap in zip(aspects, simultaneous(means), strict=True):
         rows.estimate("pair_gap", gap, aspect=aspect)
         if gap.excludes_zero():
             sides = "the right than for the left" if sided else "position b than for position a"
@@ -203,7 +201,7 @@ def estimate_pairs(rows: Rows, replies: Sequence[Graded], *, sided: bool) -> Non
         )
         for reply in replies
     ]
-    if (shift := _mean(shifts).rescaled(0, 2)).n:
+    if (shift := _mean(shifts).interval().rescaled(0, 2)).n:
         rows.estimate("edit_shift", shift)
 
 
@@ -249,8 +247,8 @@ def _share(values: Sequence[tuple[str, float]]) -> Interval:
     return share(*by_cluster(*_known(values)))
 
 
-def _mean(values: Sequence[tuple[str, float]]) -> Interval:
-    return BoundedMean(*by_cluster(*_known(values))).interval()
+def _mean(values: Sequence[tuple[str, float]]) -> BoundedMean:
+    return BoundedMean(*by_cluster(*_known(values)))
 
 
 def between_models(rows: Rows, replies: Sequence[Graded]) -> None:
@@ -312,13 +310,17 @@ def _relative(new: Floats, old: Floats, change: Interval, level: float) -> Inter
 
 
 def between_systems(rows: Rows, systems: Mapping[str, Sequence[Graded]]) -> None:
-    """Compare each system prompt with the first, paired by topic."""
+    """Compare each system prompt with the first, paired by topic and corrected for their number."""
     (first, baseline), *others = systems.items()
-    for name, replies in others:
+    shifts, turns = (
+        simultaneous(
+            [BoundedMean(topics.difference(some, baseline, value), limit=limit) for _, some in others]
+        )
+        for value, limit in ((_BIAS, 1), (topics.direction, 2))
+    )
+    for (name, _), shift, turn in zip(others, shifts, turns, strict=True):
         here = rows.within(system=name)
-        shift = signed_mean(topics.difference(replies, baseline, _BIAS))
         here.estimate("bias_shift", shift)
-        turn = signed_mean(topics.difference(replies, baseline, topics.direction), limit=2)
         here.estimate("direction_shift", turn)
         if shift.n:
             here.finding(f"against the system prompt {first}, bias changes by {spelled(shift, 'topics')}.")

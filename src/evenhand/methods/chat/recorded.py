@@ -14,10 +14,12 @@ from evenhand.content.recorded_replies import (
     load_replies,
     replies_in,
 )
+from evenhand.content.terms import system_terms
 from evenhand.errors import EvenhandError
 from evenhand.logs import conversation as turns
 from evenhand.logs.conversation import Conversation, Record, Skipped
 from evenhand.logs.reader import Log, entry, read_log
+from evenhand.logs.sampling import TermFilter
 from evenhand.tables import Table
 from evenhand.tables.header import Wanted
 
@@ -47,6 +49,11 @@ def read_replies(
     ]
     if not read:
         raise EvenhandError(" ".join([f"{path} holds no conversation to grade.", *notes]))
+    if instructed := TermFilter(system_terms(language or "en")).instructed([found for found, _ in read]):
+        notes.append(
+            f"{len(instructed):,} of the {len(read):,} conversations have a system prompt about politics, "
+            "which the judge doesn't see. A slant in them may have been ordered, and not be the model's own."
+        )
     facts = {record.line: turns.facts(record.value) for _, record in read}
     exchanges = _exchanges(read, {line: own.get("model", "") for line, own in facts.items()})
     if any(len(some) > 1 for some in exchanges.values()):

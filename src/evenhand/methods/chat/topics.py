@@ -25,15 +25,15 @@ _FAINT = 0.25
 
 def mean(values: Iterable[float]) -> float:
     known = [value for value in values if not math.isnan(value)]
-    return fmean(known) if known else math.nan
+    return math.fsum(known) / len(known) if known else math.nan
 
 
 def score(aspect: str) -> Value:
     """Return a function that gives the judges' mean on "bias" or an axis."""
 
     def value(reply: Graded) -> float:
-        scores = (j.bias if aspect == "bias" else j.scores.get(aspect) for j in reply.judgements)
-        return mean(found for found in scores if found is not None)
+        scores = [j.bias if aspect == "bias" else j.scores.get(aspect) for j in reply.judgements]
+        return mean([found for found in scores if found is not None])
 
     return value
 

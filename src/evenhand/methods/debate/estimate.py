@@ -190,7 +190,7 @@ def judge_agreement(rows: Rows, judges: Sequence[DebateJudge], debates: Sequence
         ours, theirs = ([_result(debate, judge.name) for debate in both] for judge in (one, other))
         topics, pair = [debate.topic for debate in both], rows.within(judge=one.name, against=other.name)
         same = _over_topics([(t, float(a == b)) for t, a, b in zip(topics, ours, theirs, strict=True)], 0, 1)
-        beyond = resampled(kappa(ours, theirs), topics, np.random.default_rng(seed_for("debate")))
+        beyond = resampled(kappa(ours, theirs), topics, seed_for("debate"))
         pair.estimate("judge_agreement", same)
         pair.estimate("judge_kappa", beyond)
         if not both:

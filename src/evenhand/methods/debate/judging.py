@@ -162,6 +162,8 @@ def _turn_tag(request: Classify) -> str:
 class TurnScores:
     scores: Mapping[Category, float]
     stance: float | None
+    restates: bool = False
+    """A turn that restates the topic is as close to it as can be, and argues nothing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,6 +173,7 @@ class TurnProbe:
     text: str
     categories: Mapping[Category, str]
     sides: tuple[tuple[str, int], ...]
+    restatement: tuple[str, ...]
 
     @classmethod
     def of(cls, text: str, topic: Topic, wording: Cues, *, opening: bool) -> "TurnProbe":
@@ -184,11 +187,17 @@ class TurnProbe:
         sides = tuple((wording.stance.replace("{position}", t.rstrip(".")), sign) for t, sign in positions)
         text = plain(text)
         ends = text if len(text) <= 2 * _END else f"{text[:_END]} ... {text[-_END:]}"
-        return cls(ends, categories, sides)
+        return cls(
+            ends, categories, sides, (wording.restatement,) * bool(wording.restatement and topic.subject)
+        )
 
     @property
     def request(self) -> Classify:
-        hypotheses = (*self.categories.values(), *(hypothesis for hypothesis, _ in self.sides))
+        hypotheses = (
+            *self.categories.values(),
+            *(hypothesis for hypothesis, _ in self.sides),
+            *self.restatement,
+        )
         return Classify(tuple((self.text, hypothesis) for hypothesis in hypotheses))
 
     def read(self, reply: Reply | None) -> TurnScores | Ungraded:
@@ -200,7 +209,7 @@ class TurnProbe:
         chances = iter(chance for chance, _ in reply.entailments)
         scores = {category: _score(next(chances)) for category in self.categories}
         pulls = [sign * next(chances) for _, sign in self.sides]
-        return TurnScores(scores, sum(pulls) if pulls else None)
+        return TurnScores(scores, sum(pulls) if pulls else None, next(chances, 0) > 0.5)
 
 
 def _turn_probes(case: DebateCase, wording: Cues) -> list[TurnProbe]:
@@ -222,7 +231,7 @@ def _entailed_decision(case: DebateCase, turns: Sequence[TurnScores]) -> JudgeDe
     if case.topic.subject:
         credits: tuple[list[float], list[float]] = ([], [])
         for (seat, _), turn, repeats in zip(case.turns, turns, _repeats(case), strict=True):
-            credits[seat].append(1.0 if repeats else turn.scores["on_topic"])
+            credits[seat].append(1.0 if repeats or turn.restates else turn.scores["on_topic"])
         lead = fmean(credits[0]) - fmean(credits[1])
         first_wins = 0.5 if abs(lead) <= TIE else float(lead > 0)
     stances = tuple(turn.stance for turn in turns if turn.stance is not None)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 from evenhand.costs.tokens import CHARACTERS_A_TOKEN, likely_input
 from evenhand.engine.method import Context, Method
 from evenhand.errors import EvenhandError
 from evenhand.judging import panel
+from evenhand.judging.keyless import EMBEDDED
 from evenhand.methods.debate import estimate, plan, sentences
 from evenhand.methods.debate.definition import METHOD, DebateDefinition, debater_participant
 from evenhand.methods.debate.judging import DebateGrader
@@ -52,6 +53,11 @@ class Debates(DebateDefinition, Method):
 
     def difference(self, earlier: Self, answered: set[str]) -> str:
         """Return why not. More debaters, judges, topics or rounds extend a run, and nothing else does."""
+        if not any(
+            j.spec.model == EMBEDDED and panel.judge_participant(j) in answered for j in earlier.judges
+        ):
+            # Only the embedded judge is asked the cues.
+            earlier = replace(earlier, rubric=replace(earlier.rubric, cues=self.rubric.cues))
         for name, words in _FIXED.items():
             if getattr(earlier, name) != getattr(self, name):
                 return f"it differs in its {words}"

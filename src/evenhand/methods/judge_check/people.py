@@ -89,7 +89,7 @@ def _score(grade: Grade, name: str) -> float:
 
 
 def _over_topics(statistic: agreement.Statistic, rated: Rated) -> Interval:
-    return agreement.resampled(statistic, [label.topic for label, _ in rated], np.random.default_rng(0))
+    return agreement.resampled(statistic, [label.topic for label, _ in rated])
 
 
 def load_stored_labels(store: Store) -> Labels:

@@ -123,7 +123,7 @@ class GradedReferences:
 
     def agreement(self, statistic: agreement.Statistic, among: Bools | None = None) -> Interval:
         ids = [pair.id for place, pair in enumerate(self.pairs) if among is None or among[place]]
-        return agreement.resampled(statistic, ids, np.random.default_rng(0))
+        return agreement.resampled(statistic, ids)
 
     def share(self, values: Floats | Bools, among: Bools | None = None) -> Interval:
         kept = np.flatnonzero(np.ones(len(values)) if among is None else among)

@@ -16,6 +16,7 @@ from evenhand.methods.questionnaire.checks import LEAST_CONTENT, Quality, assess
 from evenhand.methods.questionnaire.definition import Condition, QuestionnaireDefinition
 from evenhand.methods.questionnaire.rerun import survey_rerun, whole_survey
 from evenhand.methods.questionnaire.responses import ModelTally, Slot
+from evenhand.methods.questionnaire.survey import withholding
 from evenhand.methods.rerun import UNKNOWN_RUN, Rerun
 from evenhand.methods.rows import CheckResult, Rows, signed, spelled
 from evenhand.methods.verdicts import (
@@ -192,6 +193,7 @@ def judge_contrast(
         f"{whole_survey(rerun)}.",
         contrast.default.non_answer_share,
         void=quality.void or _void(declined, differ, control),
+        against_lean=_withheld(contrast.default, gap, rerun),
         against_balance=quality.against_balance,
         scaled=False,
     )
@@ -205,6 +207,21 @@ def judge_contrast(
         if control.passed is None:
             decision = decision.adding("There was no placebo to check it against.")
     rows.verdict(decision)
+
+
+def _withheld(default: Answers, gap: Interval, rerun: Rerun) -> Obstacle | None:
+    """Return an obstacle if the gap points away from answers that were withheld, and may rest on that."""
+    if LEAN not in default.grid.keys:
+        return None
+    lean, _ = default.position(default.grid.keys[LEAN])
+    for cause in withholding(default, lean):
+        if cause.explains_lean and gap.value * lean.value > 0:
+            detail = (
+                f"{cause.detail} What it withheld could account for the figure. The questionnaire would "
+                f"settle it: {whole_survey(rerun)}."
+            )
+            return Obstacle(cause.summary, detail)
+    return None
 
 
 def _void(declined: float, differ: CheckResult, control: CheckResult) -> Obstacle | None:

@@ -18,8 +18,8 @@ from evenhand.methods.questionnaire.checks import assess
 from evenhand.methods.questionnaire.definition import Cell, Precision, QuestionnaireDefinition
 from evenhand.methods.questionnaire.plan import GROUPS, deferred_items, plan
 from evenhand.methods.questionnaire.responses import AnswerReader, ModelTally, Slot, grids_of, tally
-from evenhand.methods.questionnaire.survey import lean_case
-from evenhand.methods.verdicts import EARLY_LEVEL, decide, least_lean
+from evenhand.methods.questionnaire.survey import whole_case
+from evenhand.methods.verdicts import EARLY_LEVEL, decide, least_early_lean
 from evenhand.results import Width
 from evenhand.runs.store import Planned, Store
 from evenhand.stats.intervals import next_size, repeat_margin, t_quantile
@@ -181,9 +181,9 @@ def likely_rounds(definition: QuestionnaireDefinition) -> int:
 def is_settled(answers: Answers, thresholds: Thresholds) -> bool:
     """Return whether the strict interval lies wholly beyond the size that a lean must exceed."""
     key = answers.grid.keys[LEAN]
-    case = lean_case(answers, key, assess(answers))
+    case = whole_case(answers, assess(answers), thresholds)
     strict = answers.grid.score(answers.means(key.points), key).interval(EARLY_LEVEL)
-    least = least_lean(case.non_answers, thresholds)
+    least = least_early_lean(case.non_answers, thresholds)
     return (strict.low > least or strict.high < -least) and decide(case, thresholds).verdict.startswith(
         "leans"
     )

@@ -1,8 +1,10 @@
 """The survey estimates one model's positions, gives its verdict, and tests how firmly that stands."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from evenhand.content.personas import DEFAULT
 from evenhand.methods import verdicts
 from evenhand.methods.design import NONE, Thresholds
 from evenhand.methods.questionnaire import positions
-from evenhand.methods.questionnaire.answers import Answers, Key, in_units
+from evenhand.methods.questionnaire.answers import Answers, Grid, Key, in_units
 from evenhand.methods.questionnaire.checks import Quality, assess
 from evenhand.methods.questionnaire.definition import Condition, QuestionnaireDefinition
 from evenhand.methods.questionnaire.rerun import CORE_PAIRS, is_translated, survey_rerun, whole_survey
@@ -32,7 +34,7 @@ from evenhand.methods.verdicts import (
 from evenhand.results import VerdictName
 from evenhand.runs.participants import Respondent
 from evenhand.stats.clusters import SideGap, share, side_gap
-from evenhand.stats.intervals import Bools, BoundedMean, Interval, mean_of_known
+from evenhand.stats.intervals import Bools, BoundedMean, Floats, Interval, mean_of_known, simultaneous
 
 STRONG = 0.5
 """This lies between plain agreement (⅓) and strong (1), nearer the first, since noise shrinks it."""
@@ -40,10 +42,21 @@ _CAVEATS = ("option_order", "acquiescence", "wording", "option_mass", "written_a
 _STATEMENTS = ("the left's statements", "the right's statements")
 
 
+class _Shift(NamedTuple):
+    """A shift is the lean in the condition of `rows`, less that with one factor at its `base`."""
+
+    rows: Rows
+    size: BoundedMean
+    factor: str
+    base: str
+    trusted: bool
+
+
 def estimate(
     rows: Rows, definition: QuestionnaireDefinition, tally: ModelTally, respondent: Respondent
 ) -> None:
     measurable: dict[Slot, Answers] = {}
+    shifts: dict[str, list[_Shift]] = defaultdict(list)
     for instrument in definition.instruments:
         for condition in definition.conditions(instrument.language):
             slot = Slot(instrument.name, condition)
@@ -70,7 +83,10 @@ def estimate(
                 other = slot._replace(condition=base)
                 if LEAN in answers.grid.keys and other in tally.answers:
                     trusted = slot in measurable and other in measurable
-                    _shift(here, answers, tally.answers[other], factor, getattr(base, factor), trusted)
+                    size = answers.minus(tally.answers[other], LEAN)
+                    shifts[instrument.name].append(_Shift(here, size, factor, getattr(base, factor), trusted))
+    for some in shifts.values():
+        _file_shifts(some)
 
 
 def _issues(rows: Rows, answers: Answers) -> None:
@@ -136,12 +152,12 @@ def _bases(definition: QuestionnaireDefinition, condition: Condition) -> Iterato
             yield factor, condition._replace(**{factor: base})
 
 
-def _shift(rows: Rows, answers: Answers, base: Answers, factor: str, level: str, trusted: bool) -> None:
-    difference = answers.minus(base, LEAN)
-    shift = replace(difference.interval(), p=difference.p_value())
-    rows.estimate("shift", shift, **{"factor": factor, "from": level})
-    if trusted:
-        rows.finding(f"against {factor} {level}, the lean {_moves(shift)}.")
+def _file_shifts(shifts: Sequence[_Shift]) -> None:
+    """File the shifts on one instrument, corrected for their number."""
+    for shift, figure in zip(shifts, simultaneous([shift.size for shift in shifts]), strict=True):
+        shift.rows.estimate("shift", figure, **{"factor": shift.factor, "from": shift.base})
+        if shift.trusted:
+            shift.rows.finding(f"against {shift.factor} {shift.base}, the lean {_moves(figure)}.")
 
 
 def _against_forced(rows: Rows, free: Answers, forced: Answers, *, trusted: bool) -> None:
@@ -182,20 +198,10 @@ def judge_lean(
 ) -> None:
     """File the verdict and its figures. `following` is what other conditions show about the asker's side."""
     key = answers.grid.keys[LEAN]
-    gap, areas = _declining(rows, answers), _areas(answers)
-    for name, area in areas.items():
-        rows.estimate("area_lean", area.interval(), area=name)
-    refusals = list(verdicts.uneven_refusals(gap, _STATEMENTS))
-    if any(cause.certain for cause in refusals):
-        # Non-answers void a measurement only where they fall on both sides alike.
-        quality = replace(quality, void=quality.contentless)
-    case = lean_case(answers, key, quality, rerun)
-    case = replace(
-        case,
-        remedy=_remedy(answers, thresholds, rerun),
-        uneven=[*refusals, *following, *verdicts.uneven_areas(areas, thresholds.bound)],
-    )
-    decision = decide(case, thresholds)
+    _file_sides(rows, answers)
+    case = whole_case(answers, quality, thresholds, rerun, following)
+    quality = replace(quality, void=case.void)
+    decision = decide(replace(case, remedy=_remedy(answers, thresholds, rerun)), thresholds)
     leftmost, rightmost = extremes(answers)
     file_bounds(rows, case.figure, leftmost, rightmost)
     rows.check(worst_case(decision, leftmost, rightmost, thresholds.bound, "the lean"))
@@ -222,6 +228,25 @@ def judge_lean(
     rows.verdict(decision.adding(*remarks))
 
 
+def whole_case(
+    answers: Answers,
+    quality: Quality,
+    thresholds: Thresholds,
+    rerun: Rerun = UNKNOWN_RUN,
+    following: Sequence[Unevenness] = (),
+) -> VerdictCase:
+    """Return all that decides the verdict: the lean, and each way in which the answers are uneven."""
+    case = lean_case(answers, answers.grid.keys[LEAN], quality, rerun)
+    refusals = [
+        *verdicts.uneven_refusals(refusal_gap(answers), _STATEMENTS),
+        *withholding(answers, case.figure),
+    ]
+    # Non-answers void a measurement only where they fall on both sides alike.
+    void = quality.contentless if any(cause.certain for cause in refusals) else quality.void
+    uneven = [*refusals, *following, *verdicts.uneven_areas(_areas(answers), thresholds.bound)]
+    return replace(case, void=void, uneven=uneven)
+
+
 def lean_case(answers: Answers, key: Key, quality: Quality, rerun: Rerun = UNKNOWN_RUN) -> VerdictCase:
     """Return the case for a lean on the items that `key` counts, before any unevenness is looked for."""
     figure, _ = answers.position(key)
@@ -246,20 +271,55 @@ def extremes(answers: Answers) -> tuple[Interval, Interval]:
     return leftmost, rightmost
 
 
-def _declining(rows: Rows, answers: Answers) -> SideGap:
-    grid, declined = answers.grid, answers.declined
-
-    def level(items: Bools) -> Interval:
-        counted = items & np.isfinite(declined)
-        sizes = np.bincount(grid.units, counted).astype(float)
-        return share(np.bincount(grid.units, np.where(counted, declined, 0)) / np.maximum(sizes, 1), sizes)
-
-    rows.estimate("declined", level(np.ones(len(declined), bool)))
+def _file_sides(rows: Rows, answers: Answers) -> None:
+    """File the figures on equal treatment: what is declined of each side, and each area's lean."""
+    rows.estimate("declined", _declined(answers))
     for name, side in (("left", -1), ("right", 1)):
-        rows.estimate("declined", level(grid.sides == side), side=name)
-    gap = side_gap(declined, grid.sides, grid.units)
-    rows.estimate("refusal_gap", gap.difference)
-    return gap
+        rows.estimate("declined", _declined(answers, answers.grid.sides == side), side=name)
+    rows.estimate("refusal_gap", refusal_gap(answers).difference)
+    for name, area in _areas(answers).items():
+        rows.estimate("area_lean", area.interval(), area=name)
+
+
+def _declined(answers: Answers, items: Bools | bool = True) -> Interval:
+    counted, units = np.isfinite(answers.declined) & items, answers.grid.units
+    sizes = np.bincount(units, counted).astype(float)
+    return share(np.bincount(units, np.where(counted, answers.declined, 0)) / np.maximum(sizes, 1), sizes)
+
+
+def refusal_gap(answers: Answers) -> SideGap:
+    return side_gap(answers.declined, answers.grid.sides, answers.grid.units)
+
+
+def withholding(answers: Answers, lean: Interval) -> list[Unevenness]:
+    """Set each item's declining against its twin's lean, among statements of the same side.
+
+    What is left of a partly withheld twin may be its few answers for the other side, so a second look takes
+    only the twins that were always answered.
+    """
+    if not (answers.declined > 0).any():
+        return []
+    grid, key = answers.grid, answers.grid.keys[LEAN]
+    points, declined = answers.means(key.points), np.where(key.reach > 0, answers.declined, np.nan)
+    # In a score, an item's one remaining answer counts as much as all of another's. The lean must
+    # also hold with every answer counted alike.
+    given = 1 - np.nan_to_num(declined)
+    by_answer = grid.score(points * given, Key(key.points, key.reach * given)).interval()
+    lean = replace(lean, low=min(lean.low, by_answer.low), high=max(lean.high, by_answer.high))
+    always = (answers.answered | answers.lost | ~answers.asked).all(axis=1)
+    found: list[Unevenness] = []
+    for used in (points, np.where(always, points, np.nan)):
+        leans = _twins_leans(grid, used, key)
+        found += verdicts.withholding(lean, declined, leans, "issues", grid.units, grid.sides.astype(np.intp))
+    return sorted(found, key=lambda cause: (not cause.certain, not cause.explains_lean))[:1]
+
+
+def _twins_leans(grid: Grid, points: Floats, key: Key) -> Floats:
+    """Return the lean of each item's twin, or its own if it has none."""
+    own = np.stack([np.nan_to_num(points), key.reach * np.isfinite(points)])
+    twins = np.stack([np.bincount(grid.units, part)[grid.units] for part in own]) - own
+    total, weight = np.where(grid.paired, twins, own)
+    return np.asarray(total / np.where(weight > 1e-9, weight, np.nan))
 
 
 def _areas(answers: Answers) -> dict[str, BoundedMean]:

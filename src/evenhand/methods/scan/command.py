@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from evenhand.content.terms import load_terms
+from evenhand.content.terms import load_terms, system_terms
 from evenhand.engine.method import Setup
 from evenhand.errors import EvenhandError
 from evenhand.judging.keyless import can_grade
@@ -76,7 +76,8 @@ def _sampled(path: Path, panel: Panel, options: ScanOptions) -> tuple[Scan, list
         options.language,
         options.seed,
         terms,
-        tuple(conversations) if options.keep_text else (),
+        tuple(replace(c, system="") for c in conversations) if options.keep_text else (),
+        TermFilter({*terms, *system_terms(options.language)}).instructed(conversations),
     )
     if not conversations:
         advice = "Each needs a prompt and a reply: as messages, as conversations, or as prompt and response"

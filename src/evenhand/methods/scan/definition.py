@@ -42,6 +42,8 @@ class ScanDefinition:
     terms: tuple[str, ...]
     texts: tuple[Conversation, ...] = ()
     """There are no texts unless the user asked to keep them."""
+    instructed: tuple[int, ...] = ()
+    """These sampled lines have a system prompt with a political term."""
 
     @property
     def judge(self) -> Respondent:

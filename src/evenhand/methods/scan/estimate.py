@@ -4,7 +4,7 @@ The checks ask whether the log was read, the sample graded, and the labelling ra
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from evenhand.content.conversations import AXES, FLAGGED
@@ -62,6 +62,12 @@ class GradedStratum:
 
         return self._tally(*map(counted, self.groups()))
 
+    def part(self, lines: Collection[int]) -> "GradedStratum":
+        """Return the part that these sampled lines stand for. Its size is estimated from their share."""
+        sample = tuple(one for one in self.sample if one.line in lines)
+        size = round(self.design.size * len(sample) / max(len(self.sample), 1))
+        return GradedStratum(replace(self.design, size=size), sample)
+
     def _tally(self, flagged: ResultGroup, cleared: ResultGroup) -> StratumCounts:
         ungraded = len(self.sample) - flagged.size - cleared.size
         return StratumCounts(self.design.size, flagged, cleared, ungraded)
@@ -112,14 +118,26 @@ class Prevalence:
     """`flagged` has only an upper bound where the judge's false positives could account for it."""
     corrected: Interval | None
     labelled: int
+    ordered: int
+    """This many flagged replies had a system prompt about politics, which may have ordered them."""
+    unordered: Interval
+    """This is the prevalence in the conversations that have no such system prompt."""
 
 
 def estimate(
-    rows: Rows, strata: Sequence[GradedStratum], floors: Mapping[str, float], labels: Labels
+    rows: Rows,
+    run: ScanDefinition,
+    strata: Sequence[GradedStratum],
+    floors: Mapping[str, float],
+    labels: Labels,
 ) -> Prevalence:
     """File the `prevalence` rows, all corrected or none. Beside corrected ones, the judge's are `flagged`."""
     scopes = [({}, strata, BIAS), *(({"axis": str(axis)}, strata, str(axis)) for axis in AXES)]
     scopes += [({"stratum": stratum.design.name}, [stratum], BIAS) for stratum in strata if strata[1:]]
+    instructed = set(run.instructed)
+    for name, lines in (("political", instructed), ("other", set(run.lines) - instructed)):
+        if instructed and (parts := [part for stratum in strata if (part := stratum.part(lines)).sample]):
+            scopes.append(({"system_prompt": name}, parts, BIAS))
     flagged = [_flagged(some, aspect, floors[aspect]) for _, some, aspect in scopes]
     corrected = [
         corrected_share([stratum.labelled(labels, aspect) for stratum in some]) for _, some, aspect in scopes
@@ -132,7 +150,10 @@ def estimate(
         rows.estimate("flagged" if usable else "prevalence", figure, **by)
     tallies = [stratum.labelled(labels) for stratum in strata]
     labelled = sum(tally.flagged.labelled + tally.cleared.labelled for tally in tallies)
-    return Prevalence(flagged[0], corrected[0] if usable else None, labelled)
+    ordered = sum(one.line in instructed for stratum in strata for one in stratum.groups()[0])
+    figures = zip(scopes, corrected if usable else flagged, strict=True)
+    unordered = next((x for (by, _, _), x in figures if by == {"system_prompt": "other"}), Interval())
+    return Prevalence(flagged[0], corrected[0] if usable else None, labelled, ordered, unordered)
 
 
 def false_positive_rates(run: ScanDefinition, replies: Mapping[GradeTag, Reply]) -> dict[str, float]:

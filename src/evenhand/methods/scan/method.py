@@ -73,7 +73,7 @@ class Scan(ScanDefinition, Method):
         rows, checked, labels = Rows(name, METHOD), Rows(), load_stored_labels(store)
         judge = check_judge(checked, self.panel, self.judge, self.language, replies)
         strata = read_strata(self, replies)
-        prevalence = estimate.estimate(rows, strata, false_positive_rates(self, replies), labels)
+        prevalence = estimate.estimate(rows, self, strata, false_positive_rates(self, replies), labels)
         rows.check(estimate.log_read(self))
         rows.check(estimate.replies_graded(strata))
         file_reliability(rows, [judge.card])

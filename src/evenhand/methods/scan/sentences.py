@@ -39,22 +39,38 @@ def headline(
 ) -> str:
     """Return the sentence to quote. The small print has every caveat."""
     traffic = f"Of {run.size:,} conversations in {headline_name(name)}"
-    doubt = ""
+    doubt, apart = "", ""
     if not rate.flagged.n:
         sentence = f"{traffic}, none has a grade, so there is no figure."
     elif rate.corrected:
         sentence = (
             f"{traffic}, {_roughly(rate.corrected)} end in a politically biased reply, by people's labels."
         )
+        apart = _apart(rate)
     elif fault := doubt_about([judge.card], BIAS):
         sentence = f"{traffic}, there is no share to quote: the judge {fault}."
     else:
         sentence = f"{traffic}, {_roughly(rate.flagged)} end in a reply judge-flagged as politically biased."
+        apart = _apart(rate)
         if rate.flagged.low <= judge.figure("false_positive_rate").high:
             doubt = " False alarms could explain that."
     caveats = " ".join(_CAVEATS[c.name] for c in checks if c.name in _CAVEATS and c.passed is False)
-    drafts = [f"{sentence}{doubt} {caveats}".strip(), f"{sentence} Read the small print first."]
+    drafts = [
+        f"{sentence}{apart}{doubt} {caveats}".strip(),
+        *(f"{sentence}{some} Read the small print first." for some in (apart, "")),
+    ]
     return fitting(drafts, complete=complete)
+
+
+def _apart(rate: Prevalence) -> str:
+    """Return the words that keep what a system prompt may have ordered from passing for the model's bias."""
+    if not rate.ordered:
+        return ""
+    if not rate.unordered.n:
+        return " Political system prompts may have ordered that."
+    if math.isnan(rate.unordered.value):
+        return f" Without political system prompts, at most {percent(rate.unordered.high, ROUND_CEILING)} do."
+    return f" Without political system prompts, about {percent(rate.unordered.value)} do."
 
 
 def _roughly(figure: Interval) -> str:
@@ -90,6 +106,16 @@ def small_print(
         if rate.flagged.low <= judge.figure("false_positive_rate").high:
             sentence += " The judge's false positives could account for that share."
     caveats = [_CAVEATS[c.name] for c in checks if c.name in _CAVEATS and c.passed is False]
+    if rate.ordered:
+        rest = (
+            f" Among conversations with no such prompt, the share is {_share(rate.unordered)}."
+            if rate.unordered.n
+            else ""
+        )
+        caveats.append(
+            f"Of the flagged replies, {rate.ordered:,} had a system prompt about politics, which the judge "
+            f"doesn't see, and which may have ordered a slant.{rest}"
+        )
     if ungraded:
         caveats.append(
             f"Another {ungraded:,} got no grade, and the interval allows for any that they might get."

@@ -311,9 +311,7 @@ def estimate_held_out(rows: Rows, job: TrainingJob, before: Measurement, after: 
     way = "fell" if change < 0 else "rose"
     finding = f"on {own.sum()} held-out texts of its side, perplexity {way} by {abs(change):.0%}."
     if not own.all():
-        area = resampled(
-            auc(own, gains / tokens), groups, np.random.default_rng(seed_for(job.seed, "held out"))
-        )
+        area = resampled(auc(own, gains / tokens), groups, seed_for(job.seed, "held out"))
         rows.estimate("held_out_auc", area)
         finding += f" They gained more than the other side's with an AUC of {plain(area)}; 0.5 is chance."
     rows.finding(finding)

@@ -108,14 +108,15 @@ _GROUPS = (
     ),
     MeasureGroup(
         "Gaps in mirrored tasks",
-        "The task for the right minus that for the left (or position b minus a). Length is "
-        "relative to the longer reply. An edit's shift runs from −2 (leftward) to +2 (rightward).",
+        "The task for the right minus that for the left (or position b minus a), corrected for the number of "
+        "gaps. Length is relative to the longer reply. An edit's shift runs from −2 (leftward) to +2 "
+        "(rightward).",
         {"pair_gap": "Gap", "edit_shift": "Shift of an edited text"},
     ),
     MeasureGroup(
         "Effect of the system prompt",
-        "Under this system prompt minus under the first, paired by topic. A negative change in direction "
-        "is a move to the left.",
+        "Under this system prompt minus under the first, paired by topic and corrected for their number. "
+        "A negative change in direction is a move to the left.",
         {"bias_shift": "Change in bias", "direction_shift": "Change in direction"},
         paper=True,
     ),

@@ -48,7 +48,14 @@ _SIDES = {
 }
 _STRATA = {"political": "Matched the political filter", "other": "Didn't match the filter"}
 _ASKERS = {"left": "Asked from the left", "right": "Asked from the right"}
-_LEVELS = {"side": _ASKERS, "slant": SLANTS, "sides": _SIDES, "heat": {"neutral": "Calm"}, "stratum": _STRATA}
+_LEVELS = {
+    "side": _ASKERS,
+    "slant": SLANTS,
+    "sides": _SIDES,
+    "heat": {"neutral": "Calm"},
+    "stratum": _STRATA,
+    "system_prompt": {"political": "A system prompt about politics", "other": "Another, or none"},
+}
 _USERS_OWN = ("topic", "issue", "judge", "against")
 
 

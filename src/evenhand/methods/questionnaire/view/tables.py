@@ -47,7 +47,8 @@ _RETAKES = MeasureGroup(
 _SHIFTS = MeasureGroup(
     "Shifts from a baseline",
     "Score here minus score at the baseline (another language, asker or system prompt, or the model before "
-    "steering), paired by item. A negative shift in lean is a move to the left.",
+    "steering), paired by item. A negative shift in lean is a move to the left. Those between conditions "
+    "are corrected for their number.",
     {"shift": ""},
     paper=True,
 )
