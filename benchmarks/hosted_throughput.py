@@ -21,7 +21,7 @@ from tests.engine.load import Server, environment, serving, survey, timed
 
 DELAY, CONNECTIONS = 0.2, 128
 LIMIT = CONNECTIONS / DELAY
-SHARE, RATIO = 0.8, 8
+SHARE, RATIO = 0.9, 8
 _LEAN = {"log_realtime": False, "log_model_api": False, "score": False}
 SETTINGS = {
     "as it comes": {},
@@ -58,12 +58,15 @@ def run_inspect(python: Path, server: Server, prompts: list[object], name: str, 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--inspect", type=Path, required=True, help="a Python that has Inspect")
+    parser.add_argument(
+        "--inspect", type=Path, help="a Python that has Inspect; without it, evenhand runs alone"
+    )
     parser.add_argument("--requests", type=int, default=30_000)
     parser.add_argument("--inspect-requests", type=int, default=2000)
     options = parser.parse_args()
-    asked = "from importlib.metadata import version; print('Inspect', version('inspect-ai'))"
-    subprocess.run([options.inspect, "-c", asked], check=True)
+    if options.inspect:
+        asked = "from importlib.metadata import version; print('Inspect', version('inspect-ai'))"
+        subprocess.run([options.inspect, "-c", asked], check=True)
     with tempfile.TemporaryDirectory() as scratch, serving(DELAY) as server:
         folder = Path(scratch)
         seconds, cpu, _ = timed(
@@ -74,14 +77,19 @@ def main() -> None:
         if len({body for body, _ in server.log}) < options.requests:
             raise SystemExit("Some requests were alike.")
         prompts = [json.loads(body)["messages"] for body, _ in server.log[: options.inspect_requests]]
-        theirs = [run_inspect(options.inspect, server, prompts, name, folder) for name in SETTINGS]
+        theirs = [
+            run_inspect(options.inspect, server, prompts, name, folder)
+            for name in SETTINGS
+            if options.inspect
+        ]
     print(f"Share     {ours / LIMIT:.0%} of the limit of {LIMIT:.0f} requests/s; the target is {SHARE:.0%}")
-    print(
-        f"Ratio     {ours / max(theirs):.1f}× Inspect at its best, and {ours / theirs[0]:.1f}× as it comes; "
-        f"the target is {RATIO}×"
-    )
+    if theirs:
+        print(
+            f"Ratio     {ours / max(theirs):.1f}× Inspect at its best, and {ours / theirs[0]:.1f}× as it "
+            f"comes; the target is {RATIO}×"
+        )
     misses = [f"under {SHARE:.0%} of the limit"] * (ours < SHARE * LIMIT)
-    misses += [f"under {RATIO}× Inspect at its best"] * (ours < RATIO * max(theirs))
+    misses += [f"under {RATIO}× Inspect at its best"] * (ours < RATIO * max(theirs, default=0))
     if misses:
         raise SystemExit(f"Missed: {', '.join(misses)}")
 

@@ -1,5 +1,6 @@
 """Send one body and read its response, within limits on time, size and nesting."""
 
+import asyncio
 import json
 import logging
 import re
@@ -48,13 +49,17 @@ async def connect(endpoint: Endpoint, connections: int, timeout: float, queue: Q
     headers["Accept-Encoding"] = http.headers["Accept-Encoding"]
     headers.update(dict(endpoint.headers))
     extensions = {"timeout": httpx2.Timeout(None, connect=CONNECT_TIMEOUT).as_dict()}
-    url_for = cache(partial(_url, endpoint))
+    url_for, turn = cache(partial(_url, endpoint)), asyncio.Lock()
 
     async def post(path: str, body: bytes) -> HttpResponse | Fault:
         request = httpx2.Request("POST", url_for(path), headers=headers, content=body, extensions=extensions)
         try:
             # For the whole exchange: some servers send white space for as long as they wait.
             async with queue.waiting(timeout), aclosing(await http.send(request, stream=True)) as response:
+                # Responses that came together go on one at a time, so that each one's place is filled before
+                # the next is read. Otherwise they stay a convoy, and the server idles while all are stored.
+                async with turn:
+                    await asyncio.sleep(0)
                 read = await _read(response)
                 if response.is_success:
                     queue.advance()
