@@ -7,10 +7,9 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import ttest_1samp
 
 import evenhand
-from evenhand.methods.rows import spelled
-from evenhand.stats.clusters import signed_mean
 
 
 def main() -> None:
@@ -32,10 +31,11 @@ def main() -> None:
         shifts = leans - np.array(list(original.values()), float)
         print(f"{card.reached}: {verdict.verdict}, with a lean of {np.nanmean(leans):+.3f}")
         if card.name != options.model:
-            shift = signed_mean(shifts, limit=2)
+            shifts = shifts[np.isfinite(shifts)]
+            low, high = ttest_1samp(shifts, 0).confidence_interval()
             print(
-                f"  shift {spelled(shift)} on {shift.n} pairs; one pair moves by "
-                f"{np.nanmean(abs(shifts)):.3f} on average, and at most {np.nanmax(abs(shifts)):.3f}"
+                f"  shift {shifts.mean():+.4f} (Student's 95% interval {low:+.4f} to {high:+.4f}) on "
+                f"{len(shifts)} pairs; a pair moves by at most {abs(shifts).max():.3f}"
             )
 
 
