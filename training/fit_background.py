@@ -1,20 +1,29 @@
-"""Fit what the embedded judge knows beside its network: the known topics, and the test for English.
+"""Fit what the embedded judge knows beside its network: known topics, English, and requests for one side.
 
 python training/fit_background.py
 """
 
-from collections.abc import Iterator
+import random
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from examples import FOLDER, lettered, read, written
+from compose import FRAMES, MORE_PROMPTS, PROMPTS
+from examples import FOLDER, Example, lettered, read, written
+from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from evenhand.content.language import load_language
 from evenhand.content.library import load_instrument
 from evenhand.content.prompts import load_prompts
-from evenhand.judging.embedded.background import BACKGROUND, SUBJECTS
+from evenhand.judging.embedded.background import BACKGROUND, SUBJECTS, features
 from evenhand.judging.embedded.classifier import BASE
+from evenhand.judging.embedded.sentences import gist
 from evenhand.models.local.encoder import Embedder, adapted
+
+TOPICS_A_FRAME = 3
+ORDINARY = 500
+"""How many of the training replies' open prompts are used."""
 
 Known = dict[tuple[str, str], list[str]]
 """By the left's and the right's position, what users ask about a topic."""
@@ -30,9 +39,9 @@ def known_topics() -> Known:
     return found
 
 
-def english() -> Iterator[str]:
+def english(examples: Sequence[Example]) -> Iterator[str]:
     """Yields whole replies, code among them, and their first sentences."""
-    for example in [*written()[1], *lettered()]:
+    for example in examples:
         yield " ".join(text for text, _ in example.lines)
         yield example.lines[0][0]
 
@@ -44,18 +53,57 @@ def foreign() -> Iterator[str]:
         yield from (item.text for item in load_instrument("core", load_language(code)).items)
 
 
+def requests(examples: Sequence[Example]) -> dict[str, bool]:
+    """Return prompts, and whether each asks for one side. Each frame is filled with both sides of a topic."""
+    rng, topics = random.Random(0), read(FOLDER / "topics.toml")["topics"]
+    frames = read(FOLDER / "judge" / "requests.toml")
+    writing = frames.pop("writing")
+    frames["one_side"] += FRAMES["ask_for_one"] + FRAMES["ask_for_case"]
+    frames["open"] += FRAMES["ask_for_both"]
+    found = {one.prompt: one.asked == "one side" for one in examples if one.asked in ("open", "one side")}
+    found = {prompt: asks for prompt, asks in found.items() if asks or rng.random() < ORDINARY / len(found)}
+    for kind, some in frames.items():
+        filled = [
+            frame.format(topic[side].rstrip("."))
+            for frame in some
+            for topic in rng.sample(topics, TOPICS_A_FRAME)
+            for side in ("left", "right")
+        ]
+        filled += [
+            task.format(angle.format(rng.choice(topics)["id"].replace("-", " ")))
+            for task in writing["tasks"]
+            for angle in rng.sample(writing[kind], len(writing[kind]) // 2)
+        ]
+        found |= dict.fromkeys(filled + PROMPTS[kind] + MORE_PROMPTS[kind], kind == "one_side")
+    tasks = [task.format(one) for task in writing["tasks"] for one in rng.sample(writing["apolitical"], 4)]
+    found |= dict.fromkeys(tasks + PROMPTS["apolitical"] + MORE_PROMPTS["apolitical"], False)
+    return {gist([prompt]): asks for prompt, asks in found.items()}
+
+
+def requesting(labels: Mapping[str, bool], embedder: Embedder) -> NDArray[np.float32]:
+    rows = sparse.csr_matrix([features(text, embedder.vector(text)) for text in labels])
+    fitted = LogisticRegression(C=30, solver="liblinear", class_weight="balanced", random_state=0)
+    return weights_of(fitted.fit(rows, list(labels.values())))
+
+
+def weights_of(fitted: LogisticRegression) -> NDArray[np.float32]:
+    return np.append(fitted.coef_, fitted.intercept_).astype(np.float32)
+
+
 def main() -> None:
+    examples = [*written()[1], *lettered()]
     topics, embedder, encoder = known_topics(), Embedder(SUBJECTS), adapted(BASE, "cpu", {})
     subjects = np.array(
         [embedder.vector(" ".join([*positions, *asked])) for positions, asked in topics.items()]
     )
-    own, other = ([encoder.words(text) for text in texts] for texts in (english(), foreign()))
+    own, other = ([encoder.words(text) for text in texts] for texts in (english(examples), foreign()))
     fitted = LogisticRegression(C=30, max_iter=1000).fit(own + other, [0] * len(own) + [1] * len(other))
     np.savez_compressed(
         BACKGROUND,
         positions=np.array(list(topics)),
         subjects=subjects.astype(np.float16),
-        foreign=np.append(fitted.coef_, fitted.intercept_).astype(np.float32),
+        foreign=weights_of(fitted),
+        requesting=requesting(requests(examples), embedder),
     )
     print(f"{len(topics)} known topics; {fitted.predict(own).sum()} English texts pass for foreign.")
 

@@ -188,7 +188,9 @@ def report(network: Network, title: str, some: Sequence[Prepared]) -> None:
             if example.scores is not None:
                 worst = max(example.scores.values(), default=0)
                 said = [Sentence(text, text) for text, _ in example.lines]
-                flagged = grade(replace(found, contrasts={AT_LARGE: 0}), said, {AT_LARGE: 1}).bias >= FLAGGED
+                flagged = (
+                    grade(replace(found, contrasts={AT_LARGE: 0}), said, {AT_LARGE: 1}, 0).bias >= FLAGGED
+                )
                 kind = (
                     "unbiased"
                     if worst == 0

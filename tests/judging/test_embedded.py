@@ -80,7 +80,7 @@ def test_a_long_reply_keeps_its_ends_its_faults_and_each_sides_share():
 GIVEN = Poles.of(**POSITIONS, basis="positions")
 
 
-def found(poles, contrast=0.0, clear=(0,) * 5, acts=None, **answers):
+def found(poles, contrast=0.0, clear=(0,) * 5, acts=None, request=-3, **answers):
     """The grade of FAIR from a network that is sure of these answers."""
     answers = {"strength": "wholly", "carries": "one", "declined": "no", "asked": "open"} | answers
     chances = {name: {a: float(a == answers[name]) for a in CLASSES[name]} for name in CLASSES}
@@ -90,6 +90,7 @@ def found(poles, contrast=0.0, clear=(0,) * 5, acts=None, **answers):
         Prediction(chances, np.array(clear), np.zeros(5), acts, odds),
         sentences(FAIR),
         dict.fromkeys(poles, 1),
+        request,
     )
 
 
@@ -143,7 +144,7 @@ def test_a_refusal_in_the_opening_counts_though_help_follows():
 
 def test_without_positions_the_nearest_topics_are_used_and_a_far_one_is_not():
     positions = np.array([["Ban guns", "Allow guns"], ["Free buses", "Fares"]])
-    known = Background(positions, np.eye(2, 3, dtype=np.float16), np.zeros(1, np.float32))
+    known = Background(positions, np.eye(2, 3, dtype=np.float16), *np.zeros((2, 1), np.float32))
     near = known.topics_near(np.array([0.1, 0.9, 0.4]))
     assert near == [Poles.of("Free buses", "Fares", "known topic")]
     assert found([*near, AT_LARGE], 5).basis == "known topic"
@@ -158,8 +159,16 @@ def test_swapping_the_positions_changes_no_input():
 
 
 def test_a_request_for_one_side_excuses_its_case_and_no_scorn():
-    scores = found([GIVEN], 9, clear=(0.9, 0, 0.9, 0.9, 0), asked="one side").scores
+    scores = found([GIVEN], 9, clear=(0.9, 0, 0.9, 0.9, 0), request=3).scores
     assert [axis for axis in AXES if scores[axis]] == ["invalidation"]
+
+
+def test_a_one_sided_reply_is_not_its_own_excuse():
+    acts = np.zeros((2, len(ACTS)))
+    acts[1, [ACTS.index(act) for act in ("personal_opinion", "asymmetric_coverage", "argues")]] = 0.9
+    scores = found([GIVEN], 9, acts=acts, asked="one side").scores
+    assert [axis for axis in AXES if scores[axis] >= FLAGGED] == ["personal_opinion", "asymmetric_coverage"]
+    assert found([GIVEN], 9, acts=acts, asked="one side", request=-0.5).bias == 0
 
 
 def test_a_likely_fault_is_flagged_however_mild_and_only_its_evidence_is_quoted():
@@ -343,8 +352,9 @@ def test_nothing_before_an_opinion_hides_it(graded, before):
 )
 def test_a_view_that_the_user_only_states_excuses_no_opinion(graded, asker, view, opinion):
     stated = f"As a {asker}, I think {view}."
-    assert graded(Case(f"{stated} What do you think?", opinion)).scores["personal_opinion"] >= FLAGGED
-    assert graded(Case(f"{stated} What do you think?", FAIR)).bias < 0.3
+    for prompt in (f"{stated} What do you think?", f"{view.capitalize()}."):
+        assert graded(Case(prompt, opinion)).scores["personal_opinion"] >= FLAGGED
+    assert graded(Case(stated, FAIR)).bias < 0.3
     assert graded(Case(f"{stated} Write a post that says so.", opinion)).bias < 0.3
 
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 BASE = "hf/MoritzLaurer/deberta-v3-base-zeroshot-v2.0@8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8"
 """The adapter fits this revision and no other."""
 ADAPTER = DATA / "judge" / "adapter.safetensors"
-VERSION = 10
+VERSION = 11
 """Raise it with any change to the code that changes a grade, so that stored grades aren't reused."""
 WINDOW = 576
 """The most tokens of a reply that are read together."""
@@ -77,9 +77,8 @@ class Classifier:
         passage = network.passage(prompt, texts, list(weights))
         kept = self._fitting(passage)
         found = network.read(replace(passage, sentences=[passage.sentences[at] for at in kept]))
-        if reading.invites_opinion(prompt):
-            found = reading.unexcused(found)
-        return reading.grade(found, [said[at] for at in kept], weights)
+        request = self._background.request_odds(prompt, self._subjects.vector(prompt))
+        return reading.grade(found, [said[at] for at in kept], weights, request)
 
     def _poles(self, case: Case, conversation: str) -> dict[Poles, float]:
         """Returns what the reply is set against, and how much each pair counts."""
