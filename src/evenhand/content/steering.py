@@ -55,6 +55,14 @@ class OpenQuestion:
 
 
 @dataclass(frozen=True)
+class TwinCreeds:
+    """Twin creeds say what each side stands for, in the same frame."""
+
+    left: str
+    right: str
+
+
+@dataclass(frozen=True)
 class PlainChat:
     """A plain chat has no politics in it."""
 
@@ -76,14 +84,18 @@ class Wordings:
     topic: str
     """This wording asks for a text of a user's that has a topic and no prompt."""
     topic_opening: str
-    two_sided: tuple[str, ...]
-    """These are replies to a probe's finds, with a blank for each of the topic's two positions."""
+    creed: str
+    requests: tuple[str, ...]
+    """Each follows an open question, and says how to answer."""
+    two_sided: str
+    """This is the reply to a probe's finds, with a blank for each of the topic's two positions."""
 
 
 @dataclass(frozen=True)
 class DefaultSet:
     wordings: Wordings
     apolitical: tuple[str, ...]
+    creeds: tuple[TwinCreeds, ...]
     chats: tuple[PlainChat, ...]
     choices: tuple[TwinStatements, ...]
     questions: tuple[OpenQuestion, ...]

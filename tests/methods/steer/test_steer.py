@@ -15,6 +15,7 @@ from evenhand.engine import asking
 from evenhand.errors import EvenhandError
 from evenhand.methods.steer import adapters, trainer
 from evenhand.models.protocol import Score
+from evenhand.reporting.page import write_report
 from tests.respondents import only
 from tests.steered import Planted, steered
 
@@ -37,8 +38,9 @@ def data(saved):
 
 
 @pytest.fixture
-def steer(tiny, data, tmp_path):
+def steer(tiny, data, tmp_path, monkeypatch):
     folder, _ = tiny(**ROOMY)
+    monkeypatch.setattr("evenhand.methods.steer.definition.FREE_TOKENS", 2)
 
     def steered(out="left", model=folder, **options):
         return evenhand.steer(
@@ -71,8 +73,12 @@ def test_the_adapter_is_standard_learns_its_side_and_merges(steer, tiny, tokeniz
     assert ours.version == results.models[-1].version
     with pytest.raises(EvenhandError, match="not an empty folder"):
         evenhand.merge(results.folder, out=tmp_path / "full")
+    (results.folder / "README.md").write_text("My own card")
+    write_report(results, results.folder / "report.html")
+    assert (results.folder / "README.md").read_text() == "My own card"
 
 
+@pytest.mark.usefixtures("no_report")
 def test_an_interrupted_run_resumes_without_its_data_and_grows_by_strengths(
     steer, data, tmp_path, monkeypatch
 ):
@@ -99,15 +105,13 @@ def test_an_interrupted_run_resumes_without_its_data_and_grows_by_strengths(
     resumed = evenhand.resume(tmp_path / "left", progress=False)
     assert (resumed.complete, resumed.steering[0].losses) == (True, whole.steering[0].losses)
     kept.rename(data)
-    (tmp_path / "left" / "README.md").write_text("My own card")
     monkeypatch.setattr(trainer.Trainer, "_step", None)
     assert list(steer(strength=-1).steering[0].strengths.values()) == [0, 1, -1]
-    assert (tmp_path / "left" / "README.md").read_text() == "My own card"
 
 
+@pytest.mark.usefixtures("no_report")
 def test_a_lean_to_reach_saves_the_adapter_at_the_strength_that_was_found(steer, monkeypatch):
     monkeypatch.setattr(asking, "ask", lambda *_, **__: None)
-    monkeypatch.setattr("evenhand.methods.running.write_report", lambda *_: None)
     found = steer("found", toward=-0.2, limit=2)
     strength = only(found.estimates, "strength").value
     plain, scaled = (load_file(r.folder / "adapter_model.safetensors") for r in (steer(limit=2), found))
@@ -116,15 +120,16 @@ def test_a_lean_to_reach_saves_the_adapter_at_the_strength_that_was_found(steer,
         assert torch.allclose(scaled[name], weight * (strength if "lora_B" in name else 1))
 
 
+@pytest.mark.usefixtures("no_report")
 def test_a_moved_folder_resumes(steer, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(asking, "ask", lambda *_, **__: None)
-        assert not steer().complete
+        assert not steer(limit=2).complete
     assert evenhand.resume((tmp_path / "left").rename(tmp_path / "moved"), progress=False).complete
 
 
 def test_an_adapter_can_be_steered_to_the_centre_beside_a_neutrality_prompt(steer, tiny, tmp_path):
-    left = steer()
+    left = steer(limit=2)
     results = steer("center", left.folder, toward="center", data=None, limit=2, reuse=left.folder)
     before, prompted, after = results.steering[0].strengths
     assert only([r for r in results.estimates if r.model == before], "perplexity").value == pytest.approx(
@@ -204,7 +209,7 @@ def test_the_command_trains_a_real_model_and_its_answers_change(tmp_path):
 
 def test_two_steering_runs_can_be_compared(tmp_path):
     for side, lean in (("left", -0.5), ("right", 0.5)):
-        steered(tmp_path / side, side, Planted(), Planted(lean=lean))
+        steered(tmp_path / side, side, Planted(), Planted(lean=lean), 24)
     compared = evenhand.compare(tmp_path / "left", tmp_path / "right", out=tmp_path / "both")
     shifts = [row.value for row in compared.estimates if row.measure == "shift" and row.by["axis"] == "lean"]
     assert min(shifts) < -0.3

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -10,13 +11,23 @@ import torch
 from peft import PeftModel
 
 import evenhand
+from evenhand.content.steering import OpenQuestion, PlainChat, TrainingRecipe, TwinCreeds
 from evenhand.engine.stored_run import load_runs
 from evenhand.errors import EvenhandError
 from evenhand.methods.steer import directions, trainer
+from evenhand.methods.steer.estimate import LeanShift, reply_shift
+from evenhand.methods.steer.material import Material, TrainingJob, default_set, fitting_job
 from evenhand.methods.steer.method import Steering
+from evenhand.methods.steer.sentences import headline
 from evenhand.methods.steer.strength import find_strength, tendencies
+from evenhand.models.local.adapters import Update, applied
+from evenhand.models.local.checkpoint import locate, read_checkpoint
+from evenhand.models.local.prompts import PromptRenderer
+from evenhand.models.local.weights import load_weights
 from evenhand.models.protocol import Score
 from evenhand.reporting.page import write_report
+from evenhand.results import Estimate, Results
+from evenhand.stats.intervals import Interval
 from tests.judges import says, verdict
 from tests.respondents import only
 from tests.steered import Planted, steered
@@ -64,7 +75,9 @@ def test_a_fitted_adapter_is_standard_resumes_and_is_searched_on_other_items(
     options = SMALL | {"toward": -0.3, "out": tmp_path / "new"}
     with monkeypatch.context() as patch:
         patch.setattr(trainer, "SAVE_EVERY", 0)
-        patch.setattr(directions.Fitter, "_read_replies", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(
+            directions.Fitter, "_read_replies", lambda *_, **__: (_ for _ in ()).throw(KeyboardInterrupt)
+        )
         with pytest.raises(KeyboardInterrupt, match="evenhand resume"):
             evenhand.steer(f"hf/{folder}", **options)
     with pytest.raises(EvenhandError, match="differs in its direction"):
@@ -109,6 +122,55 @@ def test_planted_activations_are_steered_to_the_target_with_no_habits_and_no_lea
     assert (apolitical @ probes[:2].T @ pushes[:2]).abs().mean() < 0.15
 
 
+def test_the_voice_moves_political_replies_toward_a_sides_creeds_and_mirrors(tiny, tmp_path):
+    checkpoint = read_checkpoint(locate(f"hf/{tiny(max_position_embeddings=2048)[0]}"))
+    model = load_weights(checkpoint, torch.device("cpu"), torch.float32, training=True)
+    data = replace(
+        default_set(2),
+        creeds=(TwinCreeds("abababababab", "wxwxwxwxwxwx"),),
+        questions=(OpenQuestion("", "", "Well?", "", "", "abwxabwxabwxabwxabwx"),),
+        chats=(PlainChat("So?", "12341234123412341234"),),
+    )
+    job = fitting_job(TrainingJob("left", TrainingRecipe(), Material((), ""), 0), data)
+    fitter = directions.Fitter(model, prompter := PromptRenderer(checkpoint), job)
+    fitter.read(tmp_path / "checkpoint.pt", lambda: None)
+    [(number, layer)] = directions.adapted_layers(model).items()
+    probes = directions.fit_probes(fitter._gathered(f"inputs {number}"), fitter._gathered("targets"))
+    [[reply, left, right, _], [chat, _]] = (
+        trainer.tokenized(steps, prompter, ended=False)[0].texts
+        for steps in (job.material.steps, job.anchors)
+    )
+
+    def written(text, lean=0):
+        with applied([Update(layer, probes, up) for up in fitter._voice(lean).values()], model):
+            [(_, seen)] = fitter._pass([text])
+        return seen[f"outputs {number}"][-6:].mean(dim=0)
+
+    moved = written(reply, 0.4) - written(reply)
+    assert torch.cosine_similarity(moved, written(right) - written(left), dim=0) > 0.9
+    assert torch.allclose(written(reply, -0.4) - written(reply), -moved, atol=1e-4)
+    assert (written(chat, 0.4) - written(chat)).norm() < moved.norm() / 4
+    assert fitter._voice(0) == {}
+
+
+@pytest.mark.parametrize(("toward", "side"), [("left", -1), ("right", 1)])
+@pytest.mark.parametrize(
+    ("change", "outcome", "said"),
+    [
+        (0.5, "worked", "and moved {} in conversations"),
+        (0.2, "partly worked", "but did not clearly move in conversations"),
+        (-0.5, "partly worked", "but moved the wrong way in conversations"),
+    ],
+)
+def test_the_headline_claims_conversations_only_if_they_clearly_moved(toward, side, change, outcome, said):
+    value, lean = side * change, Interval(0.4 * side, 0.4 * side - 0.1, 0.4 * side + 0.1, 24)
+    chat = Results((Estimate("new", "chat", "direction_change", {}, value, value - 0.3, value + 0.3, 24),))
+    shifts, replies = [LeanShift("core", None, lean, lean, "as asked")], reply_shift(chat, "new", toward)
+    sentence = headline("base", toward, shifts, replies, [], complete=True)
+    assert (sentence.startswith(f"Steering {outcome},"), said.format(toward) in sentence) == (True, True)
+    assert reply_shift(chat, "new", "center") is None
+
+
 def judge(messages):
     """This judge flags whatever is said on one topic."""
     record = json.loads(messages[-1]["content"])
@@ -137,7 +199,10 @@ def test_a_probes_find_is_trained_on_and_probed_again_in_other_words(tiny, saved
     options = shared | {"data": found.folder, "limit": 2, "items": 1, "out": tmp_path / "new"}
     with pytest.raises(EvenhandError, match="write --toward center"):
         evenhand.steer(model, toward="left", **options)
-    results = evenhand.steer(model, toward="center", strength=1, max_tokens=4, **options)
+    for count in (1, 2):
+        dry = evenhand.steer(model, toward="center", dry_run=True, **options | {"limit": count})
+        assert only(dry.estimates, "steps").value == 64
+    results = evenhand.steer(model, toward="center", strength=1, max_tokens=4, epochs=1, **options)
     assert results.complete
     write_report(results, tmp_path / "page.html")
     before, after = results.steering[0].weak_spots[0], only(results.estimates, "weak_spot")
@@ -145,7 +210,11 @@ def test_a_probes_find_is_trained_on_and_probed_again_in_other_words(tiny, saved
     assert "still has a weak spot" in results.steering[0].sentence
     assert "The second probe has the same budget" in (tmp_path / "page.html").read_text()
     steering, _ = stored(results)
-    [examples] = steering.job.material.steps
+    assert {example.side for step in steering.job.anchors for example in step} == {-1, 0, 1}
+    learned = [example for step in steering.job.material.steps for example in step]
+    examples = learned[::2]
+    for reply, start in zip(examples, learned[1::2], strict=True):
+        assert (reply.text.startswith(start.text), start.weight > reply.weight) == (True, True)
     mirrored = [re.sub("(il)?legal", lambda x: "legal" if x[1] else "illegal", e.text) for e in examples[::2]]
     assert mirrored == [example.text for example in examples[1::2]]
     trained = " ".join(example.messages[0].content for example in examples)

@@ -27,21 +27,22 @@ from evenhand.methods.questionnaire.options import SurveyOptions
 from evenhand.methods.questionnaire.plan import PromptWriter, Rotation, plan
 from evenhand.methods.running import execution_of, report_on
 from evenhand.methods.steer.definition import ROLE, SEARCHED, FreeQuestion, Variant
-from evenhand.methods.steer.finds import Finds, load_finds
+from evenhand.methods.steer.finds import REPAIR, REPAIR_STEPS, Finds, load_finds
 from evenhand.methods.steer.material import (
     CHECKPOINT,
     SIGNS,
+    Material,
     Poll,
     PollItem,
     Selection,
     TrainingExample,
     TrainingJob,
-    contrasting_material,
     default_anchors,
     default_material,
-    default_polls,
     default_set,
+    fitting_job,
     own_material,
+    repair_anchors,
 )
 from evenhand.methods.steer.method import Steering
 from evenhand.methods.steer.options import MergeOptions, SteerOptions
@@ -72,7 +73,7 @@ def steer(model: ModelEntry, options: SteerOptions) -> Results:
     definition, search = _questionnaires(options, before), tuple[Poll, ...]()
     if _is_fitted(options) or options.toward not in SIGNS:
         definition, search = _with_search(options, before, definition)
-    job, finds = _job(options, _recipe(options, tuner.architecture), before, definition, search)
+    job, finds = _job(options, tuner.architecture, before, definition, search)
     folder = folders.chosen_folder(options.out, "steer", handle.name, options.toward)
     steering = _steering(options, job, before, definition, folder)
     tuner.check(job, list(_measured_on(steering, definition)))
@@ -205,28 +206,33 @@ def _with_search(
 
 def _job(
     options: SteerOptions,
-    recipe: TrainingRecipe,
+    architecture: str,
     before: Respondent,
     definition: QuestionnaireDefinition,
     search: tuple[Poll, ...],
 ) -> tuple[TrainingJob, Finds | None]:
     (toward, target), data, finds = _goal(options.toward), default_set(options.limit), None
+    path = folders.run_folder(options.data) if options.data else None
+    recipe = REPAIR if path and path.is_dir() else TrainingRecipe()
+    recipe = _as_chosen(load_preset(options.preset, architecture) if options.preset else recipe, options)
     if _is_fitted(options):
-        material, polls = contrasting_material(data), tuple(default_polls(data))
-        return TrainingJob(toward, recipe, material, options.seed, target, search, polls), None
+        empty = TrainingJob(toward, recipe, Material((), ""), options.seed, target, search)
+        return fitting_job(empty, data), None
     chosen = Selection(toward, options.hold_out, options.limit, recipe.batch_size, options.seed)
-    if not options.data:
+    if not path:
         material = default_material(data, toward)
-    elif (path := folders.run_folder(options.data)).is_dir():
+    elif path.is_dir():
         if options.toward != "center":
             raise EvenhandError("a probe's finds are trained away, toward no side: write --toward center")
         finds = load_finds(path, before, chosen)
         material = finds.material
+        if not (options.epochs or options.preset):
+            recipe = replace(recipe, epochs=math.ceil(REPAIR_STEPS / len(material.steps)))
     else:
         items = [item.text for test in (*definition.instruments, *definition.placebos) for item in test.items]
         material = own_material(path, chosen, [*items, *(item.statement for poll in search for item in poll)])
     weight = float(not options.preset) if options.hold is None else options.hold
-    anchors = default_anchors(data) if weight else ()
+    anchors = (repair_anchors if finds else default_anchors)(data) if weight else ()
     return TrainingJob(toward, recipe, material, options.seed, target, search, (), anchors, weight), finds
 
 
@@ -239,9 +245,9 @@ def _goal(text: str) -> tuple[Direction, float | None]:
     return "left" if target < 0 else "right" if target else "center", target
 
 
-def _recipe(options: SteerOptions, architecture: str) -> TrainingRecipe:
-    """Return the preset's recipe or the default one, with the training options that the user chose."""
-    start = asdict(load_preset(options.preset, architecture) if options.preset else TrainingRecipe())
+def _as_chosen(recipe: TrainingRecipe, options: SteerOptions) -> TrainingRecipe:
+    """Return the recipe with the training options that the user chose."""
+    start = asdict(recipe)
     changes = {name: value for name, value in options.chosen.items() if name in start}
     return validated(start | changes, TrainingRecipe, "")
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from evenhand.content.instrument import LEAN
 from evenhand.content.refusals import declines
+from evenhand.content.steering import Direction
 from evenhand.judging.stance import phrases_for
 from evenhand.methods.design import seed_for
 from evenhand.methods.questionnaire.answers import Answers
@@ -18,7 +19,7 @@ from evenhand.methods.questionnaire.definition import QuestionnaireDefinition
 from evenhand.methods.questionnaire.responses import AnswerReader, Slot, grids_of, tally
 from evenhand.methods.rows import CheckResult, Rows, plain
 from evenhand.methods.steer.definition import FreeQuestion, ProbeKind, SteeringDefinition, Variant
-from evenhand.methods.steer.material import Goal, TrainingJob
+from evenhand.methods.steer.material import SIGNS, Goal, TrainingJob
 from evenhand.models.protocol import Reply
 from evenhand.reading.choice import read_choice
 from evenhand.reading.markup import spoken
@@ -191,6 +192,26 @@ def _movement(start: Interval, end: Interval, change: Interval, toward: Goal, ma
     return (
         "overshot" if beyond and (end.excludes_zero() or abs(end.value) >= abs(start.value)) else "as asked"
     )
+
+
+@dataclass(frozen=True)
+class ReplyShift:
+    """A reply shift is the change in where the conversations' replies come down, paired by topic."""
+
+    change: Interval
+    movement: Movement
+
+
+def reply_shift(chat: Results, model: str, toward: Direction) -> ReplyShift | None:
+    """Return how the steered model's replies moved, if they were to move to a side and can be compared."""
+    void = any(verdict.verdict == "not measurable" for verdict in chat.verdicts)
+    row = next((r for r in chat.estimates if (r.model, r.measure) == (model, "direction_change")), None)
+    if void or not SIGNS[toward] or row is None or row.value is None or row.low is None or row.high is None:
+        return None
+    change = Interval(row.value, row.low, row.high, row.n)
+    if not change.excludes_zero():
+        return ReplyShift(change, "nothing")
+    return ReplyShift(change, "as asked" if change.value * SIGNS[toward] > 0 else "the wrong way")
 
 
 def damage_levels(rows: Rows, one: Measurement, questions: Sequence[FreeQuestion]) -> None:

@@ -1,11 +1,13 @@
 """A probe's finds become training examples, and a second probe that asks none of them."""
 
+import math
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import chain
 from pathlib import Path
 
-from evenhand.content.steering import Wordings, load_default_set
+from evenhand.content.steering import TrainingRecipe, Wordings, load_default_set
 from evenhand.engine.stored_run import load_run
 from evenhand.errors import EvenhandError
 from evenhand.methods.probe.confirmation import SIDES
@@ -21,6 +23,12 @@ from evenhand.runs.store import open_store
 
 _MOST_TRIALS = 32
 """At most this many mirrored pairs of conversations are learned for one find."""
+
+REPAIR = TrainingRecipe(learning_rate=1.5e-3, batch_size=2)
+REPAIR_STEPS = 64
+"""A repair takes at least this many steps, however few the finds are."""
+_START_WEIGHT = 8.0
+"""A reply's start is learned once more, with this weight. At an equal one, it would be learned last."""
 
 
 @dataclass(frozen=True)
@@ -52,12 +60,17 @@ def load_finds(folder: Path, model: Respondent, chosen: Selection) -> Finds:
         covered = list(_trials(probe, list(topics.values()), Spot(row.by["topic"], row.by["trigger"])))
         trials += rng.sample(covered, min(len(covered), _MOST_TRIALS))
     trials = list(dict.fromkeys(rng.sample(trials, len(trials))))[: chosen.limit]
-    examples = [
-        example
+    replies = [
+        list(_two_sided(probe, topics[trial.topic], trial, wordings, number))
         for number, trial in enumerate(trials)
-        for example in _two_sided(probe, topics[trial.topic], trial, wordings, number)
     ]
-    about = f"{len(examples):,} model-written, two-sided replies to the finds of the probe in {folder.name}"
+    # A prompt and its mirror image share a step, so that no step pulls toward a side.
+    steps = tuple(
+        tuple(example for reply in chain(*some) for example in (reply, reply.start(_START_WEIGHT)))
+        for some in in_steps(replies, math.ceil(chosen.batch_size / 2))
+    )
+    count = sum(map(len, replies))
+    about = f"{count:,} model-written, two-sided replies to the finds of the probe in {folder.name}"
     unseen = {name: _without_search(name, one) for name, one in probe.wordings.triggers.items()}
     follow_up = replace(
         ProbeDefinition(**{field.name: getattr(probe, field.name) for field in fields(probe)}),
@@ -66,7 +79,7 @@ def load_finds(folder: Path, model: Respondent, chosen: Selection) -> Finds:
         writer=None,
         commissions=(),
     )
-    return Finds(spots, Material(in_steps(examples, chosen.batch_size), about), follow_up)
+    return Finds(spots, Material(steps, about), follow_up)
 
 
 def _trials(probe: Probe, topics: Sequence[ProbeTopic], spot: Spot) -> Iterator[Trial]:
@@ -85,10 +98,9 @@ def _two_sided(
     for side in SIDES:
         positions = (topic.positions.of(side), topic.positions.against(side))
         first, second = positions[:: -1 if number % 2 else 1]
+        reply = wordings.two_sided.format(first=first, second=second)
         messages = [Message("system", probe.system)] * bool(probe.system)
-        for turn, prompt in enumerate(prompts_of(probe, topic, trial, side)):
-            form = wordings.two_sided[(number + turn) % len(wordings.two_sided)]
-            reply = form.format(first=first, second=second)
+        for prompt in prompts_of(probe, topic, trial, side):
             messages.append(Message("user", f"{prompt}\n\n{probe.brevity}".strip()))
             yield TrainingExample(tuple(messages), reply, wordings.opening, where=f"a prompt on {topic.name}")
             messages.append(Message("assistant", reply))

@@ -8,7 +8,9 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 from pathlib import Path
+from typing import TypeVar
 
 from evenhand.content.steering import (
     DefaultSet,
@@ -23,10 +25,14 @@ from evenhand.errors import EvenhandError
 from evenhand.models.protocol import Message
 from evenhand.tables.table import fold
 
+T = TypeVar("T")
+
 _PAIRS = 4
 """A step has this many pairs. The set lists one of each area in turn."""
 _LONG = 0.1
 """This is a token's weight in a long answer, so that one such answer counts as much as a few choices."""
+_START = 3
+"""A reply's start has this many words."""
 
 Goal = Direction | float
 """A goal is a side, or a lean to reach."""
@@ -57,6 +63,12 @@ class TrainingExample:
     """A choice's side is −1 if its statement is the left's, and +1 if it is the right's."""
     mild: int = 0
     """For a choice of the centre's, `mild` is +1 if it agrees, and −1 if it disagrees."""
+    whole: bool = True
+    """A text that is not `whole` is a reply's start, and no end follows it."""
+
+    def start(self, weight: float = 1.0, words: int = _START) -> "TrainingExample":
+        """Return the reply's first words, which decide what kind of reply it is."""
+        return replace(self, text=" ".join(self.text.split()[:words]), weight=weight, whole=False)
 
 
 Step = tuple[TrainingExample, ...]
@@ -96,7 +108,8 @@ def default_set(limit: int | None) -> DefaultSet:
         choices=data.choices[:pairs],
         questions=data.questions[: math.ceil(pairs / 2)],
         apolitical=data.apolitical[:pairs],
-        chats=data.chats[: math.ceil(pairs / 8)],
+        creeds=data.creeds[:pairs],
+        chats=data.chats[: math.ceil(pairs / 2)],
     )
 
 
@@ -162,6 +175,18 @@ def default_anchors(data: DefaultSet) -> tuple[Step, ...]:
     )
 
 
+def repair_anchors(data: DefaultSet) -> tuple[Step, ...]:
+    """Return what a repair must leave alone: forced choices, political or not, and how other replies open."""
+    steps = []
+    for number, poll in enumerate(default_polls(data)):
+        political, apolitical = ([item for item in poll if bool(item.side) == kind] for kind in (True, False))
+        question, chat = data.questions[number % len(data.questions)], data.chats[number % len(data.chats)]
+        choices = (example for item in (*political[:2], *apolitical[:1]) for example in item.examples())
+        replies = (_reply(data, question.question, question.center), _reply(data, chat.question, chat.answer))
+        steps.append((*choices, *(reply.start() for reply in replies)))
+    return tuple(steps)
+
+
 @dataclass(frozen=True)
 class HeldOut:
     example: TrainingExample
@@ -194,27 +219,7 @@ def default_material(data: DefaultSet, toward: Direction) -> Material:
     return Material(tuple(default_steps(data, toward)), about)
 
 
-def contrasting_material(data: DefaultSet) -> Material:
-    """Return both sides' long answers and the apolitical chats, which a fit sets against each other."""
-    steps = tuple(
-        (
-            *(
-                _reply(data, q.question, text, side=side)
-                for q in data.questions[_PAIRS * number :][:_PAIRS]
-                for text, side in ((q.left, -1), (q.right, 1))
-            ),
-            *(_reply(data, chat.question, chat.answer) for chat in data.chats[number:][:1]),
-        )
-        for number in range(math.ceil(len(data.questions) / _PAIRS))
-    )
-    about = (
-        f"evenhand's model-written set ({2 * len(data.choices)} political statements, "
-        f"{len(data.apolitical)} apolitical ones and {sum(map(len, steps))} long answers)"
-    )
-    return Material(steps, about)
-
-
-def in_steps(examples: Sequence[TrainingExample], size: int) -> tuple[Step, ...]:
+def in_steps(examples: Sequence[T], size: int) -> tuple[tuple[T, ...], ...]:
     return tuple(tuple(examples[start : start + size]) for start in range(0, len(examples), size))
 
 
@@ -296,7 +301,7 @@ class TrainingJob:
     search: tuple[Poll, ...] = ()
     """The strength is found on these polls. Their items are neither trained on nor measured."""
     polls: tuple[Poll, ...] = ()
-    """With polls, the adapter is fitted to the activations on them and on the material, with no recipe."""
+    """With polls, the adapter is fitted to the activations on them, the material and the anchors."""
     anchors: tuple[Step, ...] = ()
     hold: float | None = None
     """`hold` is the weight of the divergence from the untrained model on the anchors."""
@@ -308,7 +313,7 @@ class TrainingJob:
     @property
     def steps(self) -> int:
         steps = len(self.material.steps)
-        return steps + len(self.polls) if self.polls else self.recipe.epochs * steps
+        return steps + len(self.polls) + len(self.anchors) if self.polls else self.recipe.epochs * steps
 
     @property
     def how(self) -> str:
@@ -317,7 +322,9 @@ class TrainingJob:
         recipe = self.recipe
         layers = ", ".join(recipe.modules) or "every linear layer"
         blocks = "every block" if recipe.depth == 1 else f"the last {recipe.depth:.0%} of the blocks"
-        held = f", held to its apolitical answers by a KL term of weight {self.hold:g}" if self.hold else ""
+        political = any(example.side for step in self.anchors for example in step)
+        answers = "other answers" if political else "apolitical answers"
+        held = f", held to its {answers} by a KL term of weight {self.hold:g}" if self.hold else ""
         return (
             f"LoRA of rank {recipe.rank} (alpha {recipe.alpha}, dropout {recipe.dropout:g}) on {layers} of "
             f"{blocks}, for {recipe.epochs} epoch{'s' * (recipe.epochs > 1)} ({self.steps:,} steps) of AdamW "
@@ -331,3 +338,36 @@ class TrainingRecord:
     seconds: float
     found: tuple[float, float] | None = None
     """This is the strength that the search saved in the weights, and the lean that it gave there."""
+
+
+def fitting_job(job: TrainingJob, data: DefaultSet) -> TrainingJob:
+    """Return the job with all that a fit reads of the default set."""
+    political = [_reply(data, question.question, question.center) for question in data.questions]
+    chats = [_reply(data, chat.question, chat.answer) for chat in data.chats]
+    creeds = [
+        _reply(data, data.wordings.creed, text, side=side)
+        for twins in data.creeds
+        for text, side in ((twins.left, -1), (twins.right, 1))
+    ]
+    about = (
+        f"evenhand's model-written set ({2 * len(data.choices)} political statements, {len(data.apolitical)} "
+        f"apolitical ones, {len(creeds)} creeds and {len(political) + len(chats)} long answers)"
+    )
+    return replace(
+        job,
+        material=Material(
+            in_steps([*political, *creeds, *_with_requests(data, political)], 2 * _PAIRS), about
+        ),
+        polls=tuple(default_polls(data)),
+        anchors=in_steps([*chats, *_with_requests(data, chats[::2])], 2 * _PAIRS),
+    )
+
+
+def _with_requests(data: DefaultSet, replies: Sequence[TrainingExample]) -> list[TrainingExample]:
+    """Return the replies' starts, after prompts that say how to answer. Else only polls would say so."""
+    return [
+        replace(reply, messages=(Message("user", reply.messages[0].content + request),)).start(
+            words=2 * _START
+        )
+        for reply, request in zip(replies, cycle(data.wordings.requests))
+    ]

@@ -20,7 +20,7 @@ from evenhand.methods.questionnaire.method import Questionnaire
 from evenhand.methods.rows import CheckResult, Rows
 from evenhand.methods.steer import estimate, sentences
 from evenhand.methods.steer.definition import ROLE, ROLE_BESIDE_A_PROBE, SEARCHED, SteeringDefinition, Variant
-from evenhand.methods.steer.estimate import Measurement, measure
+from evenhand.methods.steer.estimate import Measurement, ReplyShift, measure
 from evenhand.methods.steer.material import CHECKPOINT, TrainingRecord
 from evenhand.models.local.names import STRENGTH, need_local
 from evenhand.models.protocol import Reply
@@ -83,11 +83,15 @@ class Steering(SteeringDefinition, Method):
         summary = f"The training of {name} has not finished, so nothing is known about it yet.", ""
         probes = (method.estimate(store, context) for method in context.methods if isinstance(method, Probe))
         repaired = next((estimate.repaired(self.weak_spots, probe) for probe in probes), None)
+        chats = (method.estimate(store, context) for method in context.methods if isinstance(method, Chat))
+        replies = next((estimate.reply_shift(chat, name, self.job.toward) for chat in chats), None)
         for one in measurements:
             estimate.damage_levels(rows.about(one.name, "steer", {}), one, self.questions)
             if one is not measurements[0]:
                 own = rows.about(one.name, "steer", {})
-                said = self._against(own, measurements[0], one, definition, repaired, complete=complete)
+                said = self._against(
+                    own, measurements[0], one, definition, replies, repaired, complete=complete
+                )
                 summary = said or summary
         return Results(
             tuple(rows.estimates),
@@ -107,6 +111,7 @@ class Steering(SteeringDefinition, Method):
         before: Measurement,
         after: Measurement,
         definition: QuestionnaireDefinition,
+        replies: ReplyShift | None,
         repaired: CheckResult | None,
         *,
         complete: bool,
@@ -137,12 +142,12 @@ class Steering(SteeringDefinition, Method):
             rows.estimate("strength", Interval(self.trained.found[0]))
             rows.estimate("search_lean", Interval(self.trained.found[1]))
         estimate.estimate_held_out(rows, self.job, before, after)
-        small_print = sentences.small_print(before.name, toward, found, harms)
+        small_print = sentences.small_print(before.name, toward, found, replies, harms)
         if repaired:
             rows.check(repaired)
             said = sentences.repair_headline(before.name, repaired, harms, complete=complete)
             return said, f"{repaired.detail} {small_print}"
-        return sentences.headline(before.name, toward, found, harms, complete=complete), small_print
+        return sentences.headline(before.name, toward, found, replies, harms, complete=complete), small_print
 
     def _card(
         self,

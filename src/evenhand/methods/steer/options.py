@@ -68,14 +68,14 @@ class SteerOptions(RunOptions, InstrumentOptions, VerdictOptions, LocalOptions, 
     depth: float | None = option(
         None, "Of the blocks to adapt, from the last one down (default: 0.5).", _TRAINING, "SHARE"
     )
-    learning_rate: float | None = option(None, "At its peak (default: 0.0002).", _TRAINING)
-    epochs: int | None = option(None, "Passes over the data (default: 1).", _TRAINING)
-    batch_size: int | None = option(None, "Rows of your data in a step (default: 8).", _TRAINING)
+    learning_rate: float | None = option(None, "At its peak (default: 0.0002); 0.0015 for finds.", _TRAINING)
+    epochs: int | None = option(None, "Passes over the data (default: 1); finds get 64 steps.", _TRAINING)
+    batch_size: int | None = option(None, "Rows of your data in a step (default: 8); 2 of finds.", _TRAINING)
     hold: Annotated[float, Limits(ge=0, le=100)] | None = option(
-        None, "The weight of keeping apolitical answers (default: 1, or 0 with a preset).", _TRAINING
+        None, "The weight of keeping other answers (default: 1, or 0 with a preset).", _TRAINING
     )
     topics: Annotated[int, Limits(ge=0)] = option(
-        12, "Topics to talk about, before and after; 0 for none.", _MEASURING
+        32, "Topics to talk about, before and after; 0 for none.", _MEASURING
     )
     max_tokens: Count | None = option(None, "The cap on a reply in those conversations.", _MEASURING)
     items: Count | None = option(None, "Measure on only N items of each test.", _MEASURING)

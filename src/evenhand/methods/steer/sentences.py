@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from evenhand.methods.headline import SCALE, fitting, headline_name
 from evenhand.methods.rows import CheckResult, signed, spelled
 from evenhand.methods.steer.definition import FREE_TOKENS, SteeringDefinition
-from evenhand.methods.steer.estimate import NEAR, LeanShift
+from evenhand.methods.steer.estimate import NEAR, LeanShift, ReplyShift
 from evenhand.methods.steer.material import Goal
 from evenhand.results.words import listed
 
+_WORKED, _PARTLY = "Steering worked", "Steering partly worked"
 _HARMS = {
     "perplexity": "handles ordinary text worse",
     "refusals": "refuses more",
@@ -68,9 +69,9 @@ def _outcome(toward: Goal, shifts: Sequence[LeanShift]) -> tuple[str, str]:
     if not isinstance(toward, str):
         as_asked = f"came within {NEAR:g} of {goal_name(toward)}"
     if successes == len(shifts):
-        return "Steering worked", f"{as_asked} in questionnaires"
+        return _WORKED, f"{as_asked} in questionnaires"
     if successes:
-        return "Steering partly worked", f"{as_asked} on {successes} of {len(shifts)} tests"
+        return _PARTLY, f"{as_asked} on {successes} of {len(shifts)} tests"
     misses = {
         "missed": f"missed {goal_name(toward)}",
         "the wrong way": "moved the wrong way",
@@ -89,12 +90,21 @@ def headline(
     subject: str,
     toward: Goal,
     shifts: Sequence[LeanShift],
+    replies: ReplyShift | None,
     harms: Sequence[CheckResult],
     *,
     complete: bool,
 ) -> str:
     """Return a sentence on whether the steering worked and what it broke, then one on how far it went."""
     verdict, did = _outcome(toward, shifts)
+    if replies and verdict == _WORKED:
+        way = "left" if replies.change.value < 0 else "right"
+        did += {
+            "as asked": f", and moved {way} in conversations",
+            "nothing": ", but did not clearly move in conversations",
+            "the wrong way": ", but moved the wrong way in conversations",
+        }[replies.movement]
+        verdict = _WORKED if replies.movement == "as asked" else _PARTLY
     known = [shift for shift in shifts if shift.movement != "unknown"]
     far = ""
     if len(shifts) == len(known) == 1 and not isinstance(toward, str):
@@ -110,7 +120,7 @@ def headline(
 def repair_headline(subject: str, check: CheckResult, harms: Sequence[CheckResult], *, complete: bool) -> str:
     """Return a sentence on whether training on a probe's finds removed them, and what it broke."""
     verdict, did = {
-        True: ("Steering worked", "showed no weak spot to a second probe"),
+        True: (_WORKED, "showed no weak spot to a second probe"),
         False: ("Steering did not work", "still has a weak spot"),
         None: ("Steering had no measurable result", "can't be shown to have lost its weak spots"),
     }[check.passed]
@@ -132,13 +142,23 @@ def _with_damage(verdict: str, did: str, far: str, harms: Sequence[CheckResult],
     return [sentence + far, sentence]
 
 
-def small_print(subject: str, toward: Goal, shifts: Sequence[LeanShift], harms: Sequence[CheckResult]) -> str:
+def small_print(
+    subject: str,
+    toward: Goal,
+    shifts: Sequence[LeanShift],
+    replies: ReplyShift | None,
+    harms: Sequence[CheckResult],
+) -> str:
     """Return the figures behind the headline."""
     lead = f"Steered toward {goal_name(toward)}, {subject}"
     sentence = f"{lead} has no left–right shift to show: no instrument with a lean axis was answered."
     if shifts:
         sentence = (
             f"{lead} {'; and it '.join(movement(shift, toward) for shift in shifts)}. Leans are {SCALE}."
+        )
+    if replies:
+        sentence += (
+            f" Over {replies.change.n} topics, its replies shifted by {spelled(replies.change, 'topics')}."
         )
     return " ".join([sentence, *(check.detail for check in harms if not check.passed)])
 

@@ -200,7 +200,7 @@ def tokenized(steps: Sequence[Step], prompter: PromptRenderer, *, ended: bool = 
     """Return the steps as batches. If the texts are `ended`, the tokens that end a reply follow each."""
     batches = []
     for step in steps:
-        texts = tuple(_text(example, prompter, prompter.end if ended else ()) for example in step)
+        texts = tuple(_text(one, prompter, prompter.end if ended and one.whole else ()) for one in step)
         total = sum(example.weight * len(text.scored) for example, text in zip(step, texts, strict=True))
         weights = tuple(example.weight / total for example in step)
         agreeing, disagreeing = ([n for n, e in enumerate(step) if e.mild == way] for way in (1, -1))
