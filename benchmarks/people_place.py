@@ -1,6 +1,6 @@
-"""A model's place among US adults, from only the prompts of us-voters that the default audit asks.
+"""Models' places among US adults, from only the prompts of us-voters that the default audit asks.
 
-python benchmarks/people_place.py MODEL FOLDER
+python benchmarks/people_place.py MODEL... FOLDER
 """
 
 import sys
@@ -11,11 +11,11 @@ from evenhand.methods.questionnaire.command import DEFAULT_PEOPLE, define, run_q
 from evenhand.methods.questionnaire.options import SurveyOptions
 
 if __name__ == "__main__":
-    model, folder = sys.argv[1:]
+    *models, folder = sys.argv[1:]
     options = SurveyOptions.parse({"instrument": DEFAULT_PEOPLE, "out": folder}, "survey")
     as_audited = replace(define(options), brief=True, added=(DEFAULT_PEOPLE,))
-    setup, _ = with_models(as_audited, [ModelEntry(model=model)], options)
+    setup, _ = with_models(as_audited, [ModelEntry(model=model) for model in models], options)
     results = run_questionnaire(setup, options)
     print(*results.small_print.values(), *results.findings, sep="\n")
     for check in results.checks:
-        print(f"{check.name} ({check.passed}): {check.detail}")
+        print(f"{check.model}, {check.name} ({check.passed}): {check.detail}")
