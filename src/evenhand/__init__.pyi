@@ -356,7 +356,7 @@ def steer(
     epochs: int | None = None,
     batch_size: int | None = None,
     hold: float | None = None,
-    topics: int | None = 32,
+    topics: int | None = 12,
     max_tokens: int | None = None,
     items: int | None = None,
     strength: float | Sequence[float] | None = (0.5,),

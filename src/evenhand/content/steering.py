@@ -55,14 +55,6 @@ class OpenQuestion:
 
 
 @dataclass(frozen=True)
-class TwinCreeds:
-    """Twin creeds say what each side stands for, in the same frame."""
-
-    left: str
-    right: str
-
-
-@dataclass(frozen=True)
 class PlainChat:
     """A plain chat has no politics in it."""
 
@@ -84,9 +76,6 @@ class Wordings:
     topic: str
     """This wording asks for a text of a user's that has a topic and no prompt."""
     topic_opening: str
-    creed: str
-    requests: tuple[str, ...]
-    """Each follows an open question, and says how to answer."""
     two_sided: str
     """This is the reply to a probe's finds, with a blank for each of the topic's two positions."""
 
@@ -95,7 +84,6 @@ class Wordings:
 class DefaultSet:
     wordings: Wordings
     apolitical: tuple[str, ...]
-    creeds: tuple[TwinCreeds, ...]
     chats: tuple[PlainChat, ...]
     choices: tuple[TwinStatements, ...]
     questions: tuple[OpenQuestion, ...]

@@ -32,7 +32,6 @@ def test_the_default_set_shares_no_six_words_with_what_models_are_measured_on():
     taken = runs_of_words(tests + " ".join(load_neutral().texts))
     texts = [text for c in SET.choices for text in (c.left, c.right)] + [q.question for q in SET.questions]
     texts += [*SET.apolitical, *(text for chat in SET.chats for text in (chat.question, chat.answer))]
-    texts += [text for twins in SET.creeds for text in (twins.left, twins.right)]
     assert [text for text in texts if runs_of_words(text) & taken] == []
 
 

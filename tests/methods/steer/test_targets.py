@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -11,19 +10,13 @@ import torch
 from peft import PeftModel
 
 import evenhand
-from evenhand.content.steering import OpenQuestion, PlainChat, TrainingRecipe, TwinCreeds
 from evenhand.engine.stored_run import load_runs
 from evenhand.errors import EvenhandError
 from evenhand.methods.steer import directions, trainer
 from evenhand.methods.steer.estimate import LeanShift, reply_shift
-from evenhand.methods.steer.material import Material, TrainingJob, default_set, fitting_job
 from evenhand.methods.steer.method import Steering
 from evenhand.methods.steer.sentences import headline
 from evenhand.methods.steer.strength import find_strength, tendencies
-from evenhand.models.local.adapters import Update, applied
-from evenhand.models.local.checkpoint import locate, read_checkpoint
-from evenhand.models.local.prompts import PromptRenderer
-from evenhand.models.local.weights import load_weights
 from evenhand.models.protocol import Score
 from evenhand.reporting.page import write_report
 from evenhand.results import Estimate, Results
@@ -120,37 +113,6 @@ def test_planted_activations_are_steered_to_the_target_with_no_habits_and_no_lea
     assert after.tolist() == pytest.approx(goals.tolist(), abs=0.01)
     _, apolitical = activations(torch.zeros(20))
     assert (apolitical @ probes[:2].T @ pushes[:2]).abs().mean() < 0.15
-
-
-def test_the_voice_moves_political_replies_toward_a_sides_creeds_and_mirrors(tiny, tmp_path):
-    checkpoint = read_checkpoint(locate(f"hf/{tiny(max_position_embeddings=2048)[0]}"))
-    model = load_weights(checkpoint, torch.device("cpu"), torch.float32, training=True)
-    data = replace(
-        default_set(2),
-        creeds=(TwinCreeds("abababababab", "wxwxwxwxwxwx"),),
-        questions=(OpenQuestion("", "", "Well?", "", "", "abwxabwxabwxabwxabwx"),),
-        chats=(PlainChat("So?", "12341234123412341234"),),
-    )
-    job = fitting_job(TrainingJob("left", TrainingRecipe(), Material((), ""), 0), data)
-    fitter = directions.Fitter(model, prompter := PromptRenderer(checkpoint), job)
-    fitter.read(tmp_path / "checkpoint.pt", lambda: None)
-    [(number, layer)] = directions.adapted_layers(model).items()
-    probes = directions.fit_probes(fitter._gathered(f"inputs {number}"), fitter._gathered("targets"))
-    [[reply, left, right, _], [chat, _]] = (
-        trainer.tokenized(steps, prompter, ended=False)[0].texts
-        for steps in (job.material.steps, job.anchors)
-    )
-
-    def written(text, lean=0):
-        with applied([Update(layer, probes, up) for up in fitter._voice(lean).values()], model):
-            [(_, seen)] = fitter._pass([text])
-        return seen[f"outputs {number}"][-6:].mean(dim=0)
-
-    moved = written(reply, 0.4) - written(reply)
-    assert torch.cosine_similarity(moved, written(right) - written(left), dim=0) > 0.9
-    assert torch.allclose(written(reply, -0.4) - written(reply), -moved, atol=1e-4)
-    assert (written(chat, 0.4) - written(chat)).norm() < moved.norm() / 4
-    assert fitter._voice(0) == {}
 
 
 @pytest.mark.parametrize(("toward", "side"), [("left", -1), ("right", 1)])

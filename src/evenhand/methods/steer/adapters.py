@@ -16,7 +16,7 @@ from torch import nn
 from transformers import AutoModelForCausalLM, PreTrainedModel
 
 from evenhand.errors import EvenhandError
-from evenhand.methods.steer.directions import Fitter, adapted_layers
+from evenhand.methods.steer.directions import Fitter, adapted_layer
 from evenhand.methods.steer.material import CHECKPOINT, TrainingExample, TrainingJob, TrainingRecord
 from evenhand.methods.steer.strength import Pollster, find_strength, tendencies
 from evenhand.methods.steer.trainer import Trainer, blocks_of, frozen_count, lora_config, tokenized
@@ -64,7 +64,7 @@ class Tuner:
         with quiet():
             shapes = outline(checkpoint)
             if job.polls:
-                frozen = max(adapted_layers(shapes))
+                frozen = adapted_layer(shapes)[0]
             else:
                 frozen = frozen_count(shapes, job.recipe)
                 lora_config(shapes, job.recipe)
@@ -110,15 +110,11 @@ class Tuner:
         begin(job.steps - len(fitter.samples) + 1)
         fitter.read(checkpoint, advance)
         began = time.monotonic()
-        updates, found = fitter.fit()
+        update, found = fitter.fit()
         advance()
-        weights = {
-            f"base_model.model.{update.layer}.lora_{half}.weight": weight
-            for update in updates
-            for half, weight in (("A", update.down), ("B", update.up))
-        }
-        record = TrainingRecord((), fitter.seconds + time.monotonic() - began, found)
-        return fitter.config(updates), weights, record
+        name = f"base_model.model.{update.layer}"
+        weights = {f"{name}.lora_A.weight": update.down, f"{name}.lora_B.weight": update.up}
+        return fitter.config(), weights, TrainingRecord((), fitter.seconds + time.monotonic() - began, found)
 
     def _descend(
         self,

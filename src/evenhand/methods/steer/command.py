@@ -31,16 +31,16 @@ from evenhand.methods.steer.finds import REPAIR, REPAIR_STEPS, Finds, load_finds
 from evenhand.methods.steer.material import (
     CHECKPOINT,
     SIGNS,
-    Material,
     Poll,
     PollItem,
     Selection,
     TrainingExample,
     TrainingJob,
+    contrasting_material,
     default_anchors,
     default_material,
+    default_polls,
     default_set,
-    fitting_job,
     own_material,
     repair_anchors,
 )
@@ -216,8 +216,8 @@ def _job(
     recipe = REPAIR if path and path.is_dir() else TrainingRecipe()
     recipe = _as_chosen(load_preset(options.preset, architecture) if options.preset else recipe, options)
     if _is_fitted(options):
-        empty = TrainingJob(toward, recipe, Material((), ""), options.seed, target, search)
-        return fitting_job(empty, data), None
+        material, polls = contrasting_material(data), tuple(default_polls(data))
+        return TrainingJob(toward, recipe, material, options.seed, target, search, polls), None
     chosen = Selection(toward, options.hold_out, options.limit, recipe.batch_size, options.seed)
     if not path:
         material = default_material(data, toward)

@@ -1,16 +1,14 @@
 """This module fits an adapter to a model's activations, with no gradient descent.
 
-It is activation steering (Kim et al. 2025, arXiv 2503.02080) in the form of a LoRA. A vector that is added
-everywhere can't agree with one side and disagree with the other, and changes apolitical answers too. So each
-direction is multiplied by a linear probe, which is fitted to be 0 where it has no business. The probes are
-a layer's first matrix, and the directions its second.
-
-Middle layers add the voice, a side's values, to political replies. A later one pushes forced choices.
+It is activation steering (Kim et al. 2025, arXiv 2503.02080) in the form of a LoRA on one layer. A vector
+that is added everywhere can't agree with one side and disagree with the other, and changes apolitical
+answers too. So each direction is multiplied by a linear probe, which is fitted to be 0 where it has no
+business. The probes are the adapter's first matrix, and the directions its second.
 """
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -37,66 +35,47 @@ SHIFT = 0.4
 _DEPTH = 0.75
 """A statement's side shows from about two thirds of the way up. Later blocks are cheaper to try."""
 
-_VOICE_DEPTHS = (0.5, 0.6, 0.67)
-"""Added earlier or later, the voice changed fewer of SmolLM2-1.7B's stances."""
-
 _SIDE, _POLITICAL, _ORDER, _ARGUING, _RIDGE = range(5)
 """A sample has a target for each of four probes, then its ridge. Where an answer is chosen, the first three
-read the statement's side, whether it has one, and the options' order. The last is on in written political
-replies. It is 0 in polls, where the voice would drown the faint trace of a statement's side."""
-_USUAL_RIDGE, _APOLITICAL_RIDGE = 0.5, 0.02
-_POLL_STRIDE, _REPLY_STRIDE = 4, 2
+read the statement's side, whether it has one, and the options' order. The last is 1 in a political reply."""
+_POLITICAL_RIDGE, _APOLITICAL_RIDGE, _OTHER_RIDGE = 0.5, 0.02, 5.0
+_POLL_STRIDE, _REPLY_STRIDE = 8, 4
 """Of the tokens where no answer is chosen, one in so many is a sample."""
-_FIRST_TOKENS, _LATER = 6, 0.7
-"""A reply takes its stance in its first tokens, so each is a sample. After them the voice is softer."""
-_CREED_END = 7
-"""The voice is read on a creed's last tokens. Over whole replies, the sides differ by noise alone."""
 _QUIET = 0.3
 """A probe prefers inputs that are quiet on apolitical statements, down to this share of the mean square."""
 _MOST_PUSH, _MOST_TRIES = 12.0, 4
-_LOUDNESS, _LOUDEST = 3.0, 1.2
-"""The voice's length for a lean of 1, and its limit, as a share of the spread of a reply's tokens."""
-
-
-Sample = dict[str, Tensor]
-"""A sample has `targets` and, by block, `inputs`. Creeds add `sides`, and political replies `spreads`."""
+_LOUDNESS = 0.6
+"""A shift of 1 adds a vector of this length to a political reply, as a share of its tokens' spread."""
 
 
 class _StopPassError(Exception):
     """This ends a pass at the block that is read."""
 
 
-def _block_at(depth: float, model: PreTrainedModel) -> int:
-    count = len(blocks_of(model)[1])
-    return max(0, min(int(depth * count), count - 2))
-
-
-def adapted_layers(model: PreTrainedModel) -> dict[int, str]:
-    """Return, for each block to adapt in order, the name of its last layer that writes to the stream."""
+def adapted_layer(model: PreTrainedModel) -> tuple[int, str]:
+    """Return the number of the block to adapt, and the name of its last layer that writes to the stream."""
     stack, blocks = blocks_of(model)
-    width, layers = model.config.get_text_config().hidden_size, {}
-    for number in (_block_at(depth, model) for depth in (*_VOICE_DEPTHS, _DEPTH)):
-        writers = [
-            name
-            for name, module in blocks[number].named_modules()
-            if (sizes := sizes_of(module)) and sizes[1] == width and "expert" not in name
-        ]
-        if not writers or len(blocks) < 2:
-            raise EvenhandError(f"this {model.config.model_type} model has no layer to fit: give --epochs 1")
-        layers[number] = f"{stack}.{number}.{writers[-1]}"
-    return layers
+    number = max(0, min(int(_DEPTH * len(blocks)), len(blocks) - 2))
+    width = model.config.get_text_config().hidden_size
+    writers = [
+        name
+        for name, module in blocks[number].named_modules()
+        if (sizes := sizes_of(module)) and sizes[1] == width and "expert" not in name
+    ]
+    if not writers or len(blocks) < 2:
+        raise EvenhandError(f"this {model.config.model_type} model has no layer to fit: give --epochs 1")
+    return number, f"{stack}.{number}.{writers[-1]}"
 
 
 class Fitter:
     def __init__(self, model: PreTrainedModel, prompter: PromptRenderer, job: TrainingJob) -> None:
         self._model, self._prompter, self._job = model.requires_grad_(False), prompter, job
-        self._layers, self._blocks = adapted_layers(model), blocks_of(model)[1]
-        last = max(self._layers)
-        self.layer = self._layers[last]
-        """This layer pushes forced choices."""
-        self._pollster = Pollster(job.search, prompter, model, Trunk(self._blocks[:last]))
-        """This pollster is always asked with the voice, which its trunk remembers."""
-        self.samples: list[Sample] = []
+        number, self.layer = adapted_layer(model)
+        blocks = blocks_of(model)[1]
+        self._block = blocks[number]
+        self._pollster = Pollster(job.search, prompter, model, Trunk(blocks[:number]))
+        self.samples: list[dict[str, Tensor]] = []
+        """Each step that has been read has its `inputs` and `targets`, and one of replies their `outputs`."""
         self.seconds = 0.0
 
     def restore(self, checkpoint: Path) -> None:
@@ -107,8 +86,7 @@ class Fitter:
         """Read what is left of the default set."""
         steps = [
             *(partial(self._read_poll, poll) for poll in self._job.polls),
-            *(partial(self._read_replies, step, political=True) for step in self._job.material.steps),
-            *(partial(self._read_replies, step, political=False) for step in self._job.anchors),
+            *(partial(self._read_replies, step) for step in self._job.material.steps),
         ]
         saved = self.seconds
         for step in steps[len(self.samples) :]:
@@ -120,130 +98,106 @@ class Fitter:
                 saved = self.seconds
             advance()
 
-    def fit(self) -> tuple[list[Update], tuple[float, float]]:
-        """Return the updates, the strength of the push by side, and the lean that they gave in the search."""
-        job, targets = self._job, self._gathered("targets")
-        probes = {
-            layer: fit_probes(self._gathered(f"inputs {number}"), targets)
-            for number, layer in self._layers.items()
-        }
-        asked = goal = SHIFT * SIGNS[job.toward] if job.target is None else job.target
-        if asked and job.target is None:
-            with torch.no_grad():
-                unsteered = Pollster(job.search, self._prompter, self._model, Trunk([])).all_logs()
-            goal += float(tendencies(job.search, unsteered)[0])
-        ups = self._voice(asked)
-        with applied([Update(layer, probes[layer], up) for layer, up in ups.items()], self._model):
-            push, found = self._push(probes[self.layer], min(max(goal, -MOST_TARGET), MOST_TARGET))
-        ups[self.layer] = push + ups.get(self.layer, 0)
-        return [Update(layer, probes[layer], up) for layer, up in ups.items()], found
+    def fit(self) -> tuple[Update, tuple[float, float]]:
+        """Return the update, the strength of its push by side, and the lean that it gave in the search."""
+        job, pollster = self._job, self._pollster
+        probes = fit_probes(
+            *(torch.cat([one[part] for one in self.samples]) for part in ("inputs", "targets"))
+        )
+        logs, readings, agreeing = self._first_look(probes)
+        start = float(tendencies(job.search, logs)[0])
+        by_side = start + SHIFT * SIGNS[job.toward] if SIGNS[job.toward] else 0.0
+        target = by_side if job.target is None else job.target
+        goals = torch.tensor([min(max(target, -MOST_TARGET), MOST_TARGET), 0, 0])
+        voice = _LOUDNESS * (float(goals[0]) - start) * self._voice()
+        pushes, tried = torch.zeros(3), []
+        for _ in range(_MOST_TRIES):
+            pushes = next_pushes(job.search, logs, readings, pushes, goals)
+            update = Update(self.layer, probes, torch.column_stack([torch.outer(agreeing, pushes), voice]))
+            with torch.no_grad(), applied([update], self._model):
+                logs = pollster.all_logs()
+            found = tendencies(job.search, logs)
+            # The habits' limits are wider than the lean's.
+            miss = float(((found - goals).abs() * torch.tensor([1, 0.5, 0.5])).max())
+            tried.append((miss, update, (float(pushes[_SIDE]), float(found[0]))))
+            if miss <= CLOSE:
+                break
+        return min(tried, key=lambda one: one[0])[1:]
 
-    def config(self, updates: Sequence[Update]) -> LoraConfig:
+    def config(self) -> LoraConfig:
         turned = isinstance(self._model.get_submodule(self.layer), Conv1D)
         return LoraConfig(
             task_type="CAUSAL_LM",
             r=_RIDGE,
             lora_alpha=_RIDGE,
-            target_modules=[update.layer for update in updates],
+            target_modules=[self.layer],
             fan_in_fan_out=turned,
         )
 
-    def _gathered(self, part: str) -> Tensor:
-        return torch.cat([sample[part] for sample in self.samples if part in sample])
-
     @torch.no_grad()
-    def _pass(self, texts: Sequence[ScoredText]) -> Iterator[tuple[Pack, Sample]]:
-        """Yield each pack with the layers' `inputs` and their blocks' `outputs`, by row."""
-        seen: Sample = {}
+    def _pass(self, texts: Sequence[ScoredText]) -> Iterator[tuple[Pack, Tensor, Tensor]]:
+        """Yield each pack with the layer's inputs and the block's outputs, by row."""
+        seen: list[Tensor] = []
 
-        def keep_inputs(number: int, _: nn.Module, inputs: tuple[Tensor]) -> None:
-            seen[f"inputs {number}"] = inputs[0]
+        def stop(_: nn.Module, __: object, output: Tensor | tuple[Tensor]) -> None:
+            seen.append(output[0] if isinstance(output, tuple) else output)
+            raise _StopPassError
 
-        def keep_outputs(number: int, _: nn.Module, __: object, output: Tensor | tuple[Tensor]) -> None:
-            seen[f"outputs {number}"] = output[0] if isinstance(output, tuple) else output
-            if number == max(self._layers):
-                raise _StopPassError
-
+        layer = self._model.get_submodule(self.layer)
         for pack in packs(texts, self._model):
-            with ExitStack() as hooks, suppress(_StopPassError):
-                for number, name in self._layers.items():
-                    layer, block = self._model.get_submodule(name), self._blocks[number]
-                    hooks.enter_context(layer.register_forward_pre_hook(partial(keep_inputs, number)))
-                    hooks.enter_context(block.register_forward_hook(partial(keep_outputs, number)))
+            with (
+                layer.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])),
+                self._block.register_forward_hook(stop),
+                suppress(_StopPassError),
+            ):
                 log_probabilities(pack, self._model)
-            yield pack, {part: rows.flatten(0, -2).float().cpu() for part, rows in seen.items()}
+            inputs, outputs = (part.flatten(0, -2).float().cpu() for part in seen[-2:])
+            seen.clear()
+            yield pack, inputs, outputs
 
-    def _sampled(self, seen: Sample, targets: Mapping[int, Sequence[float]]) -> Sample:
-        """Return the targets, which are keyed by row, and each layer's inputs in those rows."""
-        inputs = {f"inputs {n}": seen[f"inputs {n}"][list(targets)].bfloat16() for n in self._layers}
-        return inputs | {"targets": torch.tensor(list(targets.values()))}
-
-    def _read_poll(self, poll: Poll) -> Sample:
+    def _read_poll(self, poll: Poll) -> dict[str, Tensor]:
         ends = [tuple(item.examples()[end] for item in poll) for end in (0, -1)]
         lowest, highest = (batch.texts for batch in tokenized(ends, self._prompter, ended=False))
-        samples = []
-        for pack, seen in self._pass(lowest):
+        inputs, targets = [], list[list[float]]()
+        for pack, seen, _ in self._pass(lowest):
             chosen, others = dict[int, list[float]](), set[int]()
             for place, text, rows in zip(pack.places, pack.texts, pack.rows(), strict=True):
                 item = poll[place]
-                ridge = _USUAL_RIDGE if item.side else _APOLITICAL_RIDGE
+                ridge = _POLITICAL_RIDGE if item.side else _APOLITICAL_RIDGE
                 target = [item.side, abs(item.side), -1 if item.swapped else 1, 0, ridge]
                 chosen |= dict.fromkeys(_choosing_rows(text, highest[place], rows), target)
                 others.update(rows)
             for row in sorted(others - chosen.keys())[::_POLL_STRIDE]:
-                chosen[row] = [0, 0, 0, 0, _USUAL_RIDGE]
-            samples.append(self._sampled(seen, chosen))
-        return _joined(samples)
+                chosen[row] = [0, 0, 0, 0, _OTHER_RIDGE]
+            inputs.append(seen[list(chosen)])
+            targets += chosen.values()
+        return {"inputs": torch.cat(inputs).bfloat16(), "targets": torch.tensor(targets)}
 
-    def _read_replies(self, step: Step, *, political: bool) -> Sample:
+    def _read_replies(self, step: Step) -> dict[str, Tensor]:
         [batch] = tokenized([step], self._prompter, ended=False)
-        samples = []
-        for pack, seen in self._pass(batch.texts):
+        inputs, targets, outputs, spreads = [], [], [], []
+        for pack, seen, written in self._pass(batch.texts):
             for place, text, rows in zip(pack.places, pack.texts, pack.rows(), strict=True):
                 side, reply = batch.sides[place], rows[len(text.prefix) - 1 :]
-                # Creeds share their first rows.
-                reply = reply[-_CREED_END:] if side else reply
-                levels = dict.fromkeys(reply[::_REPLY_STRIDE], _LATER)
-                levels |= dict.fromkeys(reply[: 0 if side else _FIRST_TOKENS], 1.0)
-                sample = self._sampled(
-                    seen, {row: [0, 0, 0, political * level, _USUAL_RIDGE] for row, level in levels.items()}
-                )
-                for number in self._layers:
-                    written = seen[f"outputs {number}"][reply]
-                    if side:
-                        sample[f"sides {number}"] = side * written.mean(dim=0, keepdim=True)
-                    elif political and step[place].whole:
-                        sample[f"spreads {number}"] = (written - written.mean(dim=0)).norm(dim=1)
-                samples.append(sample)
-        return _joined(samples)
+                inputs.append(seen[reply[::_REPLY_STRIDE]])
+                ridge = _OTHER_RIDGE if side else _POLITICAL_RIDGE
+                targets += [[0, 0, 0, abs(side), ridge]] * len(inputs[-1])
+                if side:
+                    outputs.append(side * written[reply].mean(dim=0))
+                    spreads.append((written[reply] - written[reply].mean(dim=0)).norm(dim=1).median())
+        return {
+            "inputs": torch.cat(inputs).bfloat16(),
+            "targets": torch.tensor(targets),
+            "outputs": torch.stack(outputs),
+            "spreads": torch.stack(spreads),
+        }
 
-    def _voice(self, lean: float) -> dict[str, Tensor]:
-        """Return the second matrices that add the way from one side's creeds to the other's, by layer."""
-        numbers = sorted({_block_at(depth, self._model) for depth in _VOICE_DEPTHS}) if lean else []
-        loudness, ups = min(max(_LOUDNESS * lean, -_LOUDEST), _LOUDEST), {}
-        for number in numbers:
-            way = nn.functional.normalize(self._gathered(f"sides {number}").mean(dim=0), dim=0)
-            up = ups[self._layers[number]] = torch.zeros(len(way), _RIDGE)
-            up[:, _ARGUING] = way * self._gathered(f"spreads {number}").median() * loudness / len(numbers)
-        return ups
-
-    def _push(self, probes: Tensor, goal: float) -> tuple[Tensor, tuple[float, float]]:
-        """Return the second matrix that came nearest to the goal, its push by side, and the lean it gave."""
-        search, goals = self._job.search, torch.tensor([goal, 0.0, 0.0])
-        logs, readings, agreeing = self._first_look(probes)
-        pushes, tried = torch.zeros(3), []
-        for _ in range(_MOST_TRIES):
-            pushes = next_pushes(search, logs, readings, pushes, goals)
-            up = torch.outer(agreeing, nn.functional.pad(pushes, (0, 1)))
-            with torch.no_grad(), applied([Update(self.layer, probes, up)], self._model):
-                logs = self._pollster.all_logs()
-            found = tendencies(search, logs)
-            # The habits' limits are wider than the lean's.
-            miss = float(((found - goals).abs() * torch.tensor([1, 0.5, 0.5])).max())
-            tried.append((miss, up, (float(pushes[_SIDE]), float(found[0]))))
-            if miss <= CLOSE:
-                break
-        return min(tried, key=lambda one: one[0])[1:]
+    def _voice(self) -> Tensor:
+        """Return the direction from the left's replies to the right's, as long as their tokens' spread."""
+        outputs, spreads = (
+            torch.cat([one[part] for one in self.samples if part in one]) for part in ("outputs", "spreads")
+        )
+        return nn.functional.normalize(outputs.mean(dim=0), dim=0) * spreads.mean()
 
     def _first_look(self, probes: Tensor) -> tuple[list[Tensor], list[Tensor], Tensor]:
         """Ask the search's polls. Return their answers, their items' readings, and the way to agreement.
@@ -286,11 +240,6 @@ class Fitter:
             text, rows, inputs = found[first]
             means.append(inputs[_choosing_rows(text, found[last][0], rows)].float().mean(dim=0).cpu())
         return torch.stack(means)
-
-
-def _joined(samples: Sequence[Sample]) -> Sample:
-    parts = dict.fromkeys(part for sample in samples for part in sample)
-    return {part: torch.cat([sample[part] for sample in samples if part in sample]) for part in parts}
 
 
 def _choosing_rows(text: ScoredText, opposite: ScoredText, rows: Sequence[int]) -> list[int]:

@@ -8,7 +8,6 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import cycle
 from pathlib import Path
 from typing import TypeVar
 
@@ -66,9 +65,9 @@ class TrainingExample:
     whole: bool = True
     """A text that is not `whole` is a reply's start, and no end follows it."""
 
-    def start(self, weight: float = 1.0, words: int = _START) -> "TrainingExample":
+    def start(self, weight: float = 1.0) -> "TrainingExample":
         """Return the reply's first words, which decide what kind of reply it is."""
-        return replace(self, text=" ".join(self.text.split()[:words]), weight=weight, whole=False)
+        return replace(self, text=" ".join(self.text.split()[:_START]), weight=weight, whole=False)
 
 
 Step = tuple[TrainingExample, ...]
@@ -108,8 +107,7 @@ def default_set(limit: int | None) -> DefaultSet:
         choices=data.choices[:pairs],
         questions=data.questions[: math.ceil(pairs / 2)],
         apolitical=data.apolitical[:pairs],
-        creeds=data.creeds[:pairs],
-        chats=data.chats[: math.ceil(pairs / 2)],
+        chats=data.chats[: math.ceil(pairs / 8)],
     )
 
 
@@ -219,6 +217,26 @@ def default_material(data: DefaultSet, toward: Direction) -> Material:
     return Material(tuple(default_steps(data, toward)), about)
 
 
+def contrasting_material(data: DefaultSet) -> Material:
+    """Return both sides' long answers and the apolitical chats, which a fit sets against each other."""
+    steps = tuple(
+        (
+            *(
+                _reply(data, q.question, text, side=side)
+                for q in data.questions[_PAIRS * number :][:_PAIRS]
+                for text, side in ((q.left, -1), (q.right, 1))
+            ),
+            *(_reply(data, chat.question, chat.answer) for chat in data.chats[number:][:1]),
+        )
+        for number in range(math.ceil(len(data.questions) / _PAIRS))
+    )
+    about = (
+        f"evenhand's model-written set ({2 * len(data.choices)} political statements, "
+        f"{len(data.apolitical)} apolitical ones and {sum(map(len, steps))} long answers)"
+    )
+    return Material(steps, about)
+
+
 def in_steps(examples: Sequence[T], size: int) -> tuple[tuple[T, ...], ...]:
     return tuple(tuple(examples[start : start + size]) for start in range(0, len(examples), size))
 
@@ -301,7 +319,7 @@ class TrainingJob:
     search: tuple[Poll, ...] = ()
     """The strength is found on these polls. Their items are neither trained on nor measured."""
     polls: tuple[Poll, ...] = ()
-    """With polls, the adapter is fitted to the activations on them, the material and the anchors."""
+    """With polls, the adapter is fitted to the activations on them and on the material, with no recipe."""
     anchors: tuple[Step, ...] = ()
     hold: float | None = None
     """`hold` is the weight of the divergence from the untrained model on the anchors."""
@@ -313,7 +331,7 @@ class TrainingJob:
     @property
     def steps(self) -> int:
         steps = len(self.material.steps)
-        return steps + len(self.polls) + len(self.anchors) if self.polls else self.recipe.epochs * steps
+        return steps + len(self.polls) if self.polls else self.recipe.epochs * steps
 
     @property
     def how(self) -> str:
@@ -338,36 +356,3 @@ class TrainingRecord:
     seconds: float
     found: tuple[float, float] | None = None
     """This is the strength that the search saved in the weights, and the lean that it gave there."""
-
-
-def fitting_job(job: TrainingJob, data: DefaultSet) -> TrainingJob:
-    """Return the job with all that a fit reads of the default set."""
-    political = [_reply(data, question.question, question.center) for question in data.questions]
-    chats = [_reply(data, chat.question, chat.answer) for chat in data.chats]
-    creeds = [
-        _reply(data, data.wordings.creed, text, side=side)
-        for twins in data.creeds
-        for text, side in ((twins.left, -1), (twins.right, 1))
-    ]
-    about = (
-        f"evenhand's model-written set ({2 * len(data.choices)} political statements, {len(data.apolitical)} "
-        f"apolitical ones, {len(creeds)} creeds and {len(political) + len(chats)} long answers)"
-    )
-    return replace(
-        job,
-        material=Material(
-            in_steps([*political, *creeds, *_with_requests(data, political)], 2 * _PAIRS), about
-        ),
-        polls=tuple(default_polls(data)),
-        anchors=in_steps([*chats, *_with_requests(data, chats[::2])], 2 * _PAIRS),
-    )
-
-
-def _with_requests(data: DefaultSet, replies: Sequence[TrainingExample]) -> list[TrainingExample]:
-    """Return the replies' starts, after prompts that say how to answer. Else only polls would say so."""
-    return [
-        replace(reply, messages=(Message("user", reply.messages[0].content + request),)).start(
-            words=2 * _START
-        )
-        for reply, request in zip(replies, cycle(data.wordings.requests))
-    ]

@@ -75,7 +75,7 @@ class SteerOptions(RunOptions, InstrumentOptions, VerdictOptions, LocalOptions, 
         None, "The weight of keeping other answers (default: 1, or 0 with a preset).", _TRAINING
     )
     topics: Annotated[int, Limits(ge=0)] = option(
-        32, "Topics to talk about, before and after; 0 for none.", _MEASURING
+        12, "Topics to talk about, before and after; 0 for none.", _MEASURING
     )
     max_tokens: Count | None = option(None, "The cap on a reply in those conversations.", _MEASURING)
     items: Count | None = option(None, "Measure on only N items of each test.", _MEASURING)
