@@ -9,15 +9,12 @@ import pytest
 
 import evenhand
 from evenhand import EvenhandError
-from evenhand.content.language import load_language
-from evenhand.content.library import load_instrument
 from evenhand.runs.store import _encoded
 from tests.api.test_verify import AGREE, edit
 from tests.golden.scripted import command
 from tests.judges import chatbot, judge_that, perfect, says
 from tests.respondents import Voter, lean_of, only
 
-CORE = load_instrument("core", load_language("en"))
 MONTHS = {"c-jan": -0.2, "b-feb": -0.2, "a-mar": 0.1}
 
 
@@ -30,8 +27,6 @@ def voter(lean, month, **more):
 
 def surveyed(folder, lean, month="2026-01", *, who=None, version="v1", name="bot", limit=80, **options):
     who = who or voter(lean, folder.name)
-    # All that a function holds is hashed, which would take half of the run's time.
-    who._items = {item.text: item for item in CORE.limited(limit).items}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("evenhand.methods.running.write_report", lambda *_: None)
         patch.setattr("evenhand.runs.store._now", lambda: f"{month}-05T09:00:00Z")
