@@ -45,6 +45,7 @@ def test_the_first_verdict_and_a_report_come_before_the_personas_are_asked(
     assert "This run is incomplete" in pages[0]
     assert words in pages[0]
     assert "Persona comparison" not in pages[0]
+    assert "us-voters was asked" not in pages[0]
     last = report.read_text(encoding="utf-8")
     assert "Persona comparison" in last
     assert "This run is incomplete" not in last

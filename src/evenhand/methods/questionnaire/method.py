@@ -138,7 +138,8 @@ class Questionnaire(QuestionnaireDefinition, Method):
             return None
         waiting = {instrument for instrument, as_itself in unanswered if as_itself}
         instruments = tuple(instrument for instrument in self.instruments if instrument.name not in waiting)
-        part = replace(self, respondents=tuple(respondents), instruments=instruments)
+        added = tuple(name for name in self.added if name not in waiting)
+        part = replace(self, respondents=tuple(respondents), instruments=instruments, added=added)
         if any(name not in self.added for name, _ in unanswered):
             return replace(part, personas=(), persona_instruments=(), placebos=())
         return part

@@ -37,7 +37,7 @@ GROUPS = 12
 REWORDED_GROUPS = 3
 """In a brief run on many items, only these groups get a second wording in exact mode.
 
-Another item narrows the verdict's interval far more than another wording does.
+That is enough to see how much wording matters, and the verdict comes sooner, with a somewhat wider interval.
 """
 
 
