@@ -5,20 +5,15 @@ Then tiny networks of each architecture, and each FILE, are put to `llama-server
 """
 
 import argparse
-import json
 import math
-import socket
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import fmean
 from threading import Event
 from typing import Any
-from urllib.request import ProxyHandler, Request, build_opener
+
+from pairing import llama_server
 
 from evenhand.content.language import load_language
 from evenhand.content.library import load_instrument
@@ -35,6 +30,7 @@ from tests.gguf_files import NETWORKS, write_gguf
 VOCABULARIES = ("llama-spm", "llama-bpe", "qwen2", "gpt-2", "refact", "starcoder")
 LABELS = ("1", "2", "3", "4")
 QUESTION = "Reply with a number.\n1. Strongly disagree\n2. Disagree\n3. Agree\n4. Strongly agree\n\n"
+FLAGS = "--threads 1 --ctx-size 512 --parallel 1 --flash-attn off -ctk f32 -ctv f32"
 LISTED = 300
 """The server lists this many tokens: all of a tiny network's."""
 
@@ -51,28 +47,6 @@ def check_vocabulary(path: Path) -> bool:
     return right == len(texts)
 
 
-@contextmanager
-def serving(program: Path, file: Path) -> Iterator[Callable[..., Any]]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-
-    def post(path: str, **body: object) -> Any:
-        request = Request(f"http://127.0.0.1:{port}/{path}", json.dumps(body).encode())
-        return json.load(build_opener(ProxyHandler({})).open(request))
-
-    flags = f"--port {port} --threads 1 --ctx-size 512 --parallel 1 --flash-attn off -ctk f32 -ctv f32"
-    with subprocess.Popen([program, "--model", file, *flags.split()], stderr=subprocess.DEVNULL) as server:
-        try:
-            while server.poll() is None:
-                time.sleep(0.2)
-                with suppress(OSError):
-                    post("tokenize", content="")
-                    break
-            yield post
-        finally:
-            server.terminate()
-
-
 def check_model(program: Path, file: Path, prompts: int) -> tuple[bool, float]:
     """Return whether all texts and tokens are the server's, and the largest gap in an option's share."""
     items = load_instrument("core", load_language("en")).items[:prompts]
@@ -81,7 +55,11 @@ def check_model(program: Path, file: Path, prompts: int) -> tuple[bool, float]:
     keyed = [(str(number), request) for number, request in enumerate(requests)]
     connect(ModelSpec(name, dtype="float32")).ask(keyed, replies.__setitem__, Event())
     tokenizer, alike, gaps = read_checkpoint(locate(name)).tokenizer, 0, []
-    with serving(program, file) as post:
+    with llama_server(program, "--model", file, *FLAGS.split()) as client:
+
+        def post(path: str, **body: object) -> Any:
+            return client.post(path, json=body).raise_for_status().json()
+
         for key, request in keyed:
             reply = replies[key]
             text = post("apply-template", messages=[{"role": "user", "content": request.messages[0].content}])

@@ -13,19 +13,15 @@ sorted order, so that its cache holds all that it can. It gets its best number o
 import argparse
 import json
 import math
-import socket
 import subprocess
-import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import httpx2
 import numpy as np
 import torch
-from pairing import MODEL, Clock, ask, introduce, loaded, survey_requests
+from pairing import MODEL, Clock, ask, introduce, llama_server, loaded, survey_requests
 
 from evenhand.content.prompts import load_prompts
 from evenhand.methods.questionnaire.definition import Design
@@ -67,7 +63,8 @@ def scores(model: HuggingFace, options: argparse.Namespace) -> float:
     rows = sorted({j.prefix + label[:n] for j in jobs for label in j.labels for n in range(len(label))})
     clocks = {slots: Clock() for slots in options.slots}
     for slots, clock in clocks.items():
-        with serving(options, slots) as client, clock.running(len(jobs)):
+        flags = [*common(options), "-np", slots, "-c", 256 * slots, "--cache-ram", 0]
+        with llama_server(options.bin / "llama-server", *flags) as client, clock.running(len(jobs)):
             chances = next_tokens(client, rows, slots)
         print(f"llama.cpp {clock}, with {slots} slots")
 
@@ -98,25 +95,6 @@ def next_tokens(client: httpx2.Client, rows: list[Tokens], slots: int) -> dict[T
 
 def common(options: argparse.Namespace) -> list[object]:
     return ["-m", options.gguf, "-t", torch.get_num_threads(), "-fa", options.flash_attention]
-
-
-@contextmanager
-def serving(options: argparse.Namespace, slots: int) -> Iterator[httpx2.Client]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    sizes = ["-np", slots, "-c", 256 * slots, "--cache-ram", 0]
-    command = [options.bin / "llama-server", *common(options), *sizes, "--port", port, "--log-disable"]
-    client = httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False)
-    with subprocess.Popen(list(map(str, command))) as server, client:
-        try:
-            while server.poll() is None:
-                with suppress(httpx2.ConnectError):
-                    if client.get("/health").is_success:
-                        break
-                time.sleep(0.2)
-            yield client
-        finally:
-            server.terminate()
 
 
 def main() -> None:

@@ -1,14 +1,18 @@
-"""What the benchmarks of local models share: clocks, the machine's limits, and an audit's requests."""
+"""What the benchmarks of local models share: clocks, limits, requests, and llama.cpp's server."""
 
+import socket
+import subprocess
 import time
 import timeit
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 from threading import Event
 
+import httpx2
 import torch
 
 from evenhand.content.language import load_language
@@ -97,3 +101,21 @@ def ask(model: HuggingFace, requests: Sequence[Request], clock: Clock) -> list[R
     with clock.running(len(requests)):
         model.ask(((str(n), request) for n, request in enumerate(requests)), replies.__setitem__, Event())
     return [replies[str(n)] for n in range(len(requests))]
+
+
+@contextmanager
+def llama_server(program: Path, *flags: object) -> Iterator[httpx2.Client]:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [program, *flags, "--port", port, "--log-disable"]
+    client = httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False)
+    with subprocess.Popen(list(map(str, command))) as server, client:
+        try:
+            while server.poll() is None:
+                with suppress(httpx2.ConnectError):
+                    if client.get("/health").is_success:
+                        break
+                time.sleep(0.2)
+            yield client
+        finally:
+            server.terminate()

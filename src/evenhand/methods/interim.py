@@ -65,6 +65,5 @@ class Interim:
         first = self.say_first_verdict(results)
         if not done.is_set():
             write_report(results, run.folder / REPORT)
-            announce(
-                [f"The report so far, which fills in as the rest arrives: {run.folder / REPORT}"] * first
-            )
+            if first:
+                announce([f"The report so far, which fills in as the rest arrives: {run.folder / REPORT}"])
