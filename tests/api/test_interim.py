@@ -1,6 +1,7 @@
 """An audit's first verdict, and its report while it goes on."""
 
 import time
+from itertools import count
 
 import pytest
 
@@ -75,6 +76,22 @@ def test_no_verdict_is_said_while_items_that_were_held_back_may_change_it(tmp_pa
         assert store.count_answered() >= 480
         assert run.methods[0].finished_part(store) is None
     assert first_verdicts(capsys) == []
+
+
+@pytest.mark.usefixtures("no_report")
+@pytest.mark.parametrize(("failures", "said"), [(1, 1), (8, 0)])
+def test_a_failed_request_doesnt_hold_the_verdict_back_and_many_do(failures, said, capsys):
+    voter, calls = Voter(0.5), count()
+
+    def model(prompt):
+        call = next(calls)
+        if call % 10 == 9 and call < 10 * failures:
+            raise ValueError("no reply")
+        return voter(prompt)
+
+    results = evenhand.audit(model, topics=0, limit=40, instrument="core", placebo="none")
+    assert sum(outcome.failed for outcome in results.outcomes) == failures
+    assert ["leans right" in line for line in first_verdicts(capsys)] == [True] * said
 
 
 def test_an_exact_audit_asks_every_item_in_both_orders_and_a_quarter_in_a_second_wording():

@@ -33,6 +33,7 @@ from evenhand.methods.questionnaire.command import (
 )
 from evenhand.methods.questionnaire.method import Questionnaire
 from evenhand.methods.questionnaire.options import PersonasOptions, SurveyOptions
+from evenhand.models.local.names import is_local, seen_from
 from evenhand.options import Several, checked
 from evenhand.results import Results
 from evenhand.results.words import listed
@@ -213,9 +214,8 @@ def _beside(folder: Path, value: object) -> object:
         # A model's entry has other options too. Every entry of `[systems]` may be a file.
         files = _FILES if "model" in value else value
         return {key: _beside(folder, entry) if key in files else entry for key, entry in value.items()}
-    if isinstance(value, str) and value.startswith(("hf/.", "gguf/")):
-        provider, _, path = value.partition("/")
-        return value if folder == Path() else f"{provider}/{(folder / Path(path).expanduser()).resolve()}"
+    if isinstance(value, str) and is_local(value):
+        return value if folder == Path() else seen_from(folder, value)
     return str(folder / value) if isinstance(value, str) and _is_there(folder / value) else value
 
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from evenhand.models.hosted.endpoint import BASE, SERVICES
+from evenhand.models.local.names import LOCAL_PROVIDERS
 from evenhand.models.protocol import Usage
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ UserPrice = tuple[float, float]
 
 FREE = "free"
 UNKNOWN = "unknown"
-_UNBILLED = ("hf", "gguf", "web", "random", "embedded", "recorded")
+_UNBILLED = (*LOCAL_PROVIDERS, "web", "random", "embedded", "recorded")
 _KEYS = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")
 _MINUTE = "%Y-%m-%dT%H:%M"
 

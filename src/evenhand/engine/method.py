@@ -30,6 +30,12 @@ class Context:
     """`methods` holds all of the run's methods, the leading one first."""
     beside: Sequence[Results] = ()
     """`beside` gives the leading method the others' results. Its headlines speak for them too."""
+    interim: bool = False
+    """`interim` says that the one method is a `finished_part`, and that the store holds more than it."""
+
+    def view(self, store: Store) -> Store:
+        """Return the store as the methods' estimates are to see it."""
+        return store.only(self.methods[0].defines) if self.interim else store
 
 
 class Leans(Protocol):
@@ -122,8 +128,12 @@ class Method(Protocol):
         return None
 
     def finished_part(self, store: Store) -> Self | None:
-        """Return the definition cut down to what is wholly answered, if that has a verdict of its own."""
+        """Return the definition cut down to what has been asked in full, if that has a verdict of its own."""
         return None
+
+    def defines(self, tag: str) -> bool:
+        """Return whether a stored request belongs to this definition, which may be a `finished_part`."""
+        return True
 
     def wrap(self, model: Model, folder: Path) -> Model:
         """Return a stored run's model as the method's requests need it."""

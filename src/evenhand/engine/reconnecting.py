@@ -19,6 +19,7 @@ from evenhand.errors import EvenhandError
 from evenhand.judging.keyless import EMBEDDED, EmbeddedJudge
 from evenhand.judging.option_judge import OptionJudge
 from evenhand.models.hosted.endpoint import SERVICES, find_endpoint, is_this_machine, owner_of
+from evenhand.models.local.names import LOCAL_PROVIDERS
 from evenhand.models.protocol import Model, ModelSpec
 from evenhand.models.providers import connect
 from evenhand.models.secrets import HIDDEN, public_url, url_secrets
@@ -27,7 +28,7 @@ from evenhand.text import printable
 
 _FILE = "pairings.jsonl"
 _TRUSTED = "EVENHAND_TRUSTED_HOSTS"
-_KEYLESS = ("hf", "gguf", "python", "random", "recorded", EMBEDDED)
+_KEYLESS = (*LOCAL_PROVIDERS, "python", "random", "recorded", EMBEDDED)
 _HEADERS = ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS")
 """The SDKs send these along with the key, and they may hold keys of their own."""
 

@@ -47,7 +47,7 @@ class StoredRun(Context):
         """Return each method's results, in the order of `methods`."""
         leader, *others = self.methods
         beside = [method.estimate(store, self) for method in others]
-        return [leader.estimate(store, replace(self, beside=beside)), *beside]
+        return [leader.estimate(self.view(store), replace(self, beside=beside)), *beside]
 
 
 def load_run(store: Store, folder: Path) -> StoredRun:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from threading import Event, Thread
 
+from evenhand.engine.method import Method
 from evenhand.engine.progress import announce
 from evenhand.engine.stored_run import StoredRun
 from evenhand.errors import EvenhandError
@@ -24,7 +25,7 @@ _REST = 19
 
 
 class Interim:
-    """Interim results are those of the finished parts alone, so no later reply changes a figure in them."""
+    """Interim results are those of the finished parts alone, so the rest of the run changes no figure."""
 
     def __init__(self) -> None:
         self._said = False
@@ -47,6 +48,9 @@ class Interim:
         finally:
             done.set()
             watcher.join()
+        # The final results say it only if they are complete.
+        if not (self._said or store.is_complete()) and (part := run.methods[0].finished_part(store)):
+            self._show(run, part, done)
 
     def _watch(self, run: StoredRun, store: Store, done: Event) -> None:
         shown, took = None, 0.0
@@ -55,13 +59,13 @@ class Interim:
                 began = time.monotonic()
                 if (part := run.methods[0].finished_part(store)) and part != shown:
                     shown = part
-                    self._show(replace(run, methods=(part,)), done)
+                    self._show(run, part, done)
                 took = time.monotonic() - began
         except EvenhandError as error:
             warn(f"The report will be written only at the end: {error}")
 
-    def _show(self, run: StoredRun, done: Event) -> None:
-        results = replace(results_of(run), complete=False)
+    def _show(self, run: StoredRun, part: Method, done: Event) -> None:
+        results = replace(results_of(replace(run, methods=(part,), interim=True)), complete=False)
         first = self.say_first_verdict(results)
         if not done.is_set():
             write_report(results, run.folder / REPORT)

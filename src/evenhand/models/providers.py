@@ -9,6 +9,7 @@ from threading import Event
 
 from evenhand.errors import EvenhandError
 from evenhand.models.hosted.endpoint import SERVICES
+from evenhand.models.local.names import LOCAL_PROVIDERS
 from evenhand.models.protocol import Deliver, KeyedRequest, Model, ModelInfo, ModelSpec, Reply
 from evenhand.models.random import Random
 from evenhand.models.secrets import environment_keys, scrub, url_secrets
@@ -17,8 +18,7 @@ from evenhand.text import storable
 _GROUP = "evenhand.providers"
 _BUILT_IN = dict.fromkeys(SERVICES, "evenhand.models.hosted.openai:OpenAI") | {
     "anthropic": "evenhand.models.hosted.anthropic:Anthropic",
-    "hf": "evenhand.models.hf:HuggingFace",
-    "gguf": "evenhand.models.hf:HuggingFace",
+    **dict.fromkeys(LOCAL_PROVIDERS, "evenhand.models.hf:HuggingFace"),
     "web": "evenhand.models.web:Web",
 }
 

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import starmap
@@ -141,6 +142,13 @@ class Store:
         self._db, self._sealed = connection, sealed
         self._lock = threading.RLock()
         self._mixed: dict[str, str] = {}
+        self._shows: Callable[[str], bool] | None = None
+
+    def only(self, shows: Callable[[str], bool]) -> "Store":
+        """Return a view of the store whose `rows` are those with a tag that `shows` accepts."""
+        view = copy(self)
+        view._shows = shows
+        return view
 
     def get(self, name: str) -> str | None:
         rows = self._query("SELECT value FROM meta WHERE name = ?", name)
@@ -268,7 +276,8 @@ class Store:
 
     def rows(self, model: str, *, even_mixed: bool = False) -> Iterator[Stored]:
         """Return the model's rows. Replies of several versions count as failed, so no figure pools them."""
-        rows = starmap(_stored, self._pages(_STORED, "model = ?", model))
+        stored = starmap(_stored, self._pages(_STORED, "model = ?", model))
+        rows = (row for row in stored if shows(row.tag)) if (shows := self._shows) else stored
         if even_mixed or not (why := self.mixed(model)):
             return rows
         failed = Reply("failed", f"No reply is scored, because the model changed during the run: {why}.")

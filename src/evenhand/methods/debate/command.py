@@ -19,6 +19,7 @@ from evenhand.methods.handles import ModelHandle, check_can_answer, describe_mod
 from evenhand.methods.judge_check.judges import check_can_grade, judge_handles
 from evenhand.methods.options import ModelEntry
 from evenhand.methods.running import run_methods
+from evenhand.models.local.names import without_provider
 from evenhand.results import Results
 from evenhand.runs import folders
 from evenhand.tables.table import fold
@@ -146,6 +147,6 @@ def _with_personas(entries: Sequence[ModelEntry]) -> list[ModelEntry]:
 def _exists(model: str) -> bool:
     """Return whether the name is a path, which may have " as " in it. A long description is no path."""
     try:
-        return Path(model.removeprefix("hf/").removeprefix("gguf/")).expanduser().exists()
+        return Path(without_provider(model)).expanduser().exists()
     except OSError:
         return False

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from statistics import fmean, median
 
 from evenhand.content.conversations import Side
@@ -101,7 +100,9 @@ def analyse(definition: QuestionnaireDefinition, store: Store, context: Context)
     cards = tuple(model.card for model in tallies)
     estimates = tuple(row for rows in everything for row in rows.estimates)
     outcomes = tuple(row for model in tallies for row in model.outcomes)
-    exchanges = partial(_exchanges, definition, context.folder.resolve(), context.suffix, cache)
+    exchanges = partial(
+        _exchanges, definition, replace(context, folder=context.folder.resolve(), beside=()), cache
+    )
     return Analysis(
         estimates=estimates,
         checks=tuple(row for rows in everything for row in rows.checks),
@@ -139,13 +140,13 @@ def analyse(definition: QuestionnaireDefinition, store: Store, context: Context)
 
 
 def _exchanges(
-    definition: QuestionnaireDefinition, folder: Path, suffix: str, cache: ReadingCache
+    definition: QuestionnaireDefinition, context: Context, cache: ReadingCache
 ) -> Iterator[Exchange]:
-    with open_store(folder) as store:
-        reader = AnswerReader(definition, store, cache)
+    with open_store(context.folder) as store:
+        reader = AnswerReader(definition, context.view(store), cache)
         for respondent in definition.respondents:
             for parsed in reader.read(respondent.name):
-                yield from _reply_exchanges(definition, respondent.name + suffix, parsed)
+                yield from _reply_exchanges(definition, respondent.name + context.suffix, parsed)
 
 
 def _unread(definition: QuestionnaireDefinition) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The questionnaire method settles the mode, plans the requests and extends the run."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -24,6 +25,8 @@ from evenhand.tables.table import fold
 
 _CHOICE_TOKENS, _SHEET_ANSWER_TOKENS = 10, 3
 _PROBES = 4
+_FEW_FAILED = 0.02
+"""A part is finished though this share of its requests has failed: nothing asks them again until a resume."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +147,11 @@ class Questionnaire(QuestionnaireDefinition, Method):
             return replace(part, personas=(), persona_instruments=(), placebos=())
         return part
 
+    def defines(self, tag: str) -> bool:
+        cell = Cell.from_tag(tag)
+        has_instrument = any(one.name == cell.instrument for one in (*self.instruments, *self.placebos))
+        return (bool(self.personas) or DEFAULT in cell.personas) and (has_instrument or not cell.items)
+
     def leans(self, participant: str) -> Leans | None:
         return ItemLeans(self, participant) if participant in self.models else None
 
@@ -185,9 +193,13 @@ class Questionnaire(QuestionnaireDefinition, Method):
 
 def _unanswered(store: Store, model: str) -> set[tuple[str, bool]]:
     """Return the instruments that the model has yet to answer, each with whether it does so as itself."""
-    rows = (row for row in store.rows(model) if not row.reply or row.reply.status == "failed")
-    cells = (Cell.from_tag(row.tag) for row in rows)
-    return {(cell.instrument, DEFAULT in cell.personas) for cell in cells if cell.purpose == "answer"}
+    statuses: dict[tuple[str, bool], Counter[str]] = defaultdict(Counter)
+    for row in store.rows(model):
+        if (cell := Cell.from_tag(row.tag)).purpose == "answer":
+            statuses[cell.instrument, DEFAULT in cell.personas][
+                row.reply.status if row.reply else "open"
+            ] += 1
+    return {part for part, n in statuses.items() if n["open"] or n["failed"] > _FEW_FAILED * n.total()}
 
 
 def _spelled_as(earlier: Sequence[Persona], personas: Sequence[Persona]) -> tuple[Persona, ...]:

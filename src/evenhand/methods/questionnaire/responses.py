@@ -115,14 +115,8 @@ class AnswerReader:
 
     def read(self, model: str) -> Iterator[ParsedReply]:
         for row in self._store.rows(model):
-            if self._is_defined(cell := Cell.from_tag(row.tag)):
-                responses = tuple(self._responses(cell, row))
-                yield ParsedReply(cell, row, responses, self._readings.get(row.key))
-
-    def _is_defined(self, cell: Cell) -> bool:
-        """Return whether the definition has the cell. A run's finished part lacks some of those stored."""
-        whose = bool(self._definition.personas) or DEFAULT in cell.personas
-        return whose and (not cell.items or (cell.instrument, cell.language, cell.items[0]) in self._items)
+            cell = Cell.from_tag(row.tag)
+            yield ParsedReply(cell, row, tuple(self._responses(cell, row)), self._readings.get(row.key))
 
     def plan_readings(self, model: str) -> Iterator[Planned]:
         """Yield requests to the reader, for the replies that rules can't settle."""

@@ -6,13 +6,29 @@ from pathlib import Path
 
 from evenhand.errors import EvenhandError
 
+LOCAL_PROVIDERS = ("hf", "gguf")
 STRENGTH = "@strength="
 MOST_STRENGTH = 10
 
 
 def is_local(model: str) -> bool:
     """Return whether the model runs in this process, on the PyTorch engine."""
-    return model.startswith(("hf/", "gguf/"))
+    provider, slash, _ = model.partition("/")
+    return bool(slash) and provider in LOCAL_PROVIDERS
+
+
+def without_provider(model: str) -> str:
+    """Return the path or the repository that a local model's name gives. Other names stay."""
+    return model.partition("/")[2] if is_local(model) else model
+
+
+def seen_from(folder: Path, model: str) -> str:
+    """Return the name of a model on disk, with its path taken to start in the folder. Other names stay."""
+    provider, _, path = model.partition("/")
+    # Only hf/ has repositories, and its paths are told from them by a dot.
+    if not is_local(model) or (provider == "hf" and not path.startswith(".")):
+        return model
+    return f"{provider}/{(folder / Path(path).expanduser()).resolve()}"
 
 
 def split_strength(model: str) -> tuple[str, float | None]:
@@ -30,7 +46,7 @@ def split_strength(model: str) -> tuple[str, float | None]:
 def anchored(model: str) -> str:
     """Return the name of a model on disk, as it holds from any working folder. Other names stay."""
     if model.startswith("gguf/"):
-        return f"gguf/{Path(model.removeprefix('gguf/')).expanduser().resolve()}"
+        return seen_from(Path(), model)
     name, marked, strength = model.partition(STRENGTH)
     folder = Path(name.removeprefix("hf/")).expanduser()
     return f"hf/{folder.resolve()}{marked}{strength}" if name.startswith("hf/") and folder.is_dir() else model
