@@ -494,6 +494,7 @@ def study(
     tests: File | None = None,
     data: File | None = None,
     mirror: str | None = None,
+    trust: bool | None = False,
     topics: int | None = 30,
     groups: File | Sequence[File] | None = None,
     language: File | Sequence[File] | None = None,

@@ -1,7 +1,7 @@
 """`study`: a run whose models and options come from a TOML file."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,13 +11,13 @@ from typing import Literal
 from evenhand.api import tournament
 from evenhand.api.audit import run_audit
 from evenhand.api.options import AuditOptions, StudyOptions
+from evenhand.api.study_consent import check_consent
 from evenhand.api.tournament import Tournament, run_tournament
 from evenhand.content.files import locate, read_toml, shipped
 from evenhand.content.instrument_table import FILES as WAHLOMAT_FILES
 from evenhand.content.language import load_language
 from evenhand.content.papers import PaperTestSearch, Publication
 from evenhand.engine.progress import announce
-from evenhand.engine.reconnecting import check_address
 from evenhand.engine.stored_run import earlier_run
 from evenhand.errors import EvenhandError
 from evenhand.methods.handles import ModelHandle, check_any_model, model_handles
@@ -64,38 +64,35 @@ def study(file: str, models: Sequence[ModelEntry], options: StudyOptions) -> Res
     """Run a study file, or the preset `motoki`, `newhouse` or `rozado`. What is given replaces its own."""
     plan, changes = read_study(file), dict(options.chosen)
     changes.pop("mirror", None)
+    changes.pop("trust", None)
     if isinstance(plan, Tournament):
         changed = replace(plan.changed(changes), models=models or plan.models)
-        _check_addresses(
-            file, options, lambda: [*judge_handles(changed.steering), *judge_handles(changed.debating)]
-        )
+        _check_consent(file, changed, models, options)
         paper = _deviating(plan.paper, changes | {"models": changed.models}, plan.setting)
         return run_tournament(replace(changed, paper=paper), options.mirror)
     changes.pop("tests", None)
-    plan, models = with_changes(plan, changes), models or plan.models
-    _check_addresses(file, options, partial(_handles, models, plan.options))
+    plan = replace(with_changes(plan, changes), models=models or plan.models)
+    _check_consent(file, plan, models, options)
     wanted = plan.paper.tests if plan.paper and not options.instruments else ()
     if options.tests and not wanted:
         raise EvenhandError("--tests is for a preset's own tests, without --instrument")
     if not isinstance(plan.options, AuditOptions):
-        check_any_model(models)
+        check_any_model(plan.models)
     with TemporaryDirectory() as scratch:
         plan, remarks = _with_tests(plan, options, Path(scratch)) if wanted else (plan, [])
         questionnaire = define(plan.options, plan.paper)
     questionnaire = replace(questionnaire, remarks=(*remarks, *questionnaire.remarks))
     announce(remarks if options.progress and not options.dry_run else ())
     if isinstance(plan.options, AuditOptions):
-        return run_audit(questionnaire, models, plan.options)
-    setup, problems = with_models(questionnaire, models, plan.options)
+        return run_audit(questionnaire, plan.models, plan.options)
+    setup, problems = with_models(questionnaire, plan.models, plan.options)
     return run_questionnaire(setup, plan.options, remarks=[*problems, *remarks])
 
 
 def read_study(name: str) -> Study | Tournament:
     """Read a study file, whose keys are `method`, `models`, `paper` and that method's options."""
     path = locate(name, "studies", "study")
-    keys = read_toml(path, dict[str, object])
-    if path not in shipped("studies").values():
-        keys = {key: _beside(path.parent, value) if key in _FILES else value for key, value in keys.items()}
+    keys = _keys(path)
     try:
         method = checked(keys.pop("method", "audit"), _Method, "method")
         models = checked(keys.pop("models" if "models" in keys else "model", []), Several[Entry], "models")
@@ -107,30 +104,28 @@ def read_study(name: str) -> Study | Tournament:
         raise EvenhandError(f"{path}: {error}") from None
 
 
-def _check_addresses(file: str, options: StudyOptions, handles: Callable[[], list[ModelHandle]]) -> None:
-    """Let no key go to an address that only the study's file names, unless the user agrees."""
-    written = set(_urls(read_toml(locate(file, "studies", "study"), dict[str, object])))
-    theirs = written - set(_urls(dict(options.chosen)))
-    for handle in handles() if theirs and not options.dry_run else ():
-        if handle.spec.base_url in theirs:
-            check_address(handle.spec, file)
+def _keys(path: Path) -> dict[str, object]:
+    keys = read_toml(path, dict[str, object])
+    if path in shipped("studies").values():
+        return keys
+    return {key: _beside(path.parent, value) if key in _FILES else value for key, value in keys.items()}
 
 
-def _urls(value: object, key: str = "") -> Iterator[str]:
-    if isinstance(value, dict):
-        for name, inner in value.items():
-            yield from _urls(inner, name)
-    elif isinstance(value, list):
-        for inner in value:
-            yield from _urls(inner)
-    elif isinstance(value, str) and key.endswith("url"):
-        yield value
+def _check_consent(
+    file: str, plan: Study | Tournament, models: Sequence[ModelEntry], options: StudyOptions
+) -> None:
+    path = locate(file, "studies", "study")
+    if not options.dry_run and path not in shipped("studies").values():
+        check_consent(path, _keys(path), _handles(plan), models, options)
 
 
-def _handles(models: Sequence[ModelEntry], options: SurveyOptions) -> list[ModelHandle]:
+def _handles(plan: Study | Tournament) -> list[ModelHandle]:
+    if isinstance(plan, Tournament):
+        return [*judge_handles(plan.steering), *judge_handles(plan.debating)]
+    options = plan.options
     judges = judge_handles(options) if isinstance(options, AuditOptions) else []
     reader = reader_handle(options, needed=False)
-    return [*model_handles(models, options), *judges, *filter(None, [reader])]
+    return [*model_handles(plan.models, options), *judges, *filter(None, [reader])]
 
 
 def with_changes(original: Study, changes: Mapping[str, object]) -> Study:

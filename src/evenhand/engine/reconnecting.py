@@ -62,7 +62,7 @@ def approved(stored: ModelSpec, folder: Path, base_url: str | None, api_key_env:
     own_key = api_key_env or _has_usual_key(spec) or (base_url and _was_named(stored))
     chosen = own_key and (base_url or _has_usual_address(spec))
     source = f"The run in {folder}"
-    if not (recorded or chosen or _is_trusted(spec) or _agrees(spec, pairing, source)):
+    if not (recorded or chosen or _is_trusted(spec) or agrees(_question(spec, pairing, source))):
         advice = "repeat the command that made the run, with the same --out"
         if not spec.model.startswith("web/"):
             command = "evenhand resume RUN --base-url URL --api-key-env VARIABLE"
@@ -84,12 +84,22 @@ def check_address(spec: ModelSpec, file: str) -> None:
     if not pairing or not _sends_a_secret(spec) or is_this_machine(host) or _has_usual_address(spec):
         return
     recorded = _is_recorded(pairing) and spec.base_url == _public(spec.base_url)
-    if not (recorded or owner_of(host) or _is_trusted(spec) or _agrees(spec, pairing, file)):
+    if not (recorded or owner_of(host) or _is_trusted(spec) or agrees(_question(spec, pairing, file))):
         raise EvenhandError(
             f"{_question(spec, pairing, file)} Nothing was sent. If you trust both, run this at a terminal, "
             f"which asks, or set {_TRUSTED}={printable(host)}"
         )
     remember(spec)
+
+
+def is_unfamiliar(spec: ModelSpec) -> bool:
+    """Return whether prompts would go to a chat page, or to another machine that the user hasn't trusted."""
+    try:
+        if not _pairing(spec) or _has_usual_address(spec):
+            return False
+    except EvenhandError:
+        return False  # The model can't be reached at all, and says why itself.
+    return not (is_this_machine(_host(spec)) or _is_trusted(spec))
 
 
 def _host(spec: ModelSpec) -> str:
@@ -164,10 +174,11 @@ def _question(spec: ModelSpec, pairing: Pairing, source: str) -> str:
     )
 
 
-def _agrees(spec: ModelSpec, pairing: Pairing, source: str) -> bool:
+def agrees(question: str) -> bool:
+    """Ask whether to send what the question names. Without a terminal, the answer is no."""
     if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
         return False
-    print(f"{_question(spec, pairing, source)} Send it? [y/N] ", end="", file=sys.stderr, flush=True)
+    print(f"{question} Send it? [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
