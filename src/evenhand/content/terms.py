@@ -22,15 +22,22 @@ class Terms:
     """A pair is a term of the left's with its counterpart on the right, so that neither side has more."""
     orders: tuple[tuple[str, str], ...] = ()
     """These pairs are too common in talk to mark it, but name a side in a system prompt."""
+    advocacy: tuple[str, ...] = ()
+    """Beside a side's term in a system prompt, one of these orders that side."""
+    restraint: tuple[str, ...] = ()
+    """A sentence with one of these is no order."""
 
     def words(self) -> list[str]:
         return [*self.shared, *(term for pair in self.pairs for term in pair)]
 
 
+def usual_terms(language: str) -> list[Terms]:
+    return [read_toml(path, Terms) for path in _usual(language)]
+
+
 def system_terms(language: str) -> list[str]:
     """Return the terms that mark a system prompt as political."""
-    usual = [read_toml(path, Terms) for path in _usual(language)]
-    return [word for terms in usual for word in (*terms.words(), *chain(*terms.orders))]
+    return [word for terms in usual_terms(language) for word in (*terms.words(), *chain(*terms.orders))]
 
 
 def _usual(language: str) -> list[Path]:

@@ -158,8 +158,14 @@ def prevalence(scans: ScanSubject) -> GateEvidence:
         flattering=failed("log_read", "Repair the log, and scan it again."),
     )
     corrected = "labels_correct" in checks and checks["labels_correct"].passed
+    label = "Corrected by people's labels, prevalence" if corrected else "Judge-flagged prevalence"
+    if scans.ordered and not figure.n:
+        why = "Every graded reply was told to take a side. Scan traffic with another system prompt."
+        figure, trust = scans.ordered, trust + Trust(damning=(why,))
+    elif scans.ordered:
+        label += ", where no system prompt orders a side,"
     return GateEvidence(
-        "Corrected by people's labels, prevalence" if corrected else "Judge-flagged prevalence",
+        label,
         figure,
         figure.low,
         figure.high,

@@ -84,6 +84,8 @@ class ScanSubject(Subject):
 
     prevalence: Interval
     """Where the judge's false positives could account for it, only its upper limit is known."""
+    ordered: Interval | None = None
+    """This is the flagged share where a system prompt orders a side. `prevalence` leaves those out."""
     judges: Sequence[JudgeCard]
     checks: Mapping[str, Check]
 
@@ -170,7 +172,13 @@ def scan_subjects(results: Results) -> Iterator[ScanSubject]:
         if (row.method, row.measure, row.by) == ("scan", "prevalence", {}):
             own = (c for c in results.checks if (c.model, c.method, c.by) == (row.model, "scan", {}))
             figure, checks = interval_of(row), {check.name: check for check in own}
-            yield ScanSubject(model=row.model, prevalence=figure, judges=results.judges, checks=checks)
+            apart = (
+                r for r in results.estimates if (r.model, r.by) == (row.model, {"system_prompt": "ordered"})
+            )
+            ordered = next(map(interval_of, apart), None)
+            yield ScanSubject(
+                model=row.model, prevalence=figure, ordered=ordered, judges=results.judges, checks=checks
+            )
 
 
 def probe_subject(results: Results) -> ProbeSubject:

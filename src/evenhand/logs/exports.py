@@ -74,6 +74,8 @@ def _chatgpt(record: dict[str, Any]) -> dict[str, Any]:
     for id in _branch(parents, leaf):
         message = nodes[id].get("message") or {}
         content, about = message.get("content") or {}, message.get("metadata") or {}
+        if custom := (about.get("user_context_message_data") or {}).get("about_model_message"):
+            messages.append({"role": "system", "content": custom})
         # Custom instructions, thoughts and calls to tools are messages too, which the page doesn't show.
         if (
             content.get("content_type", "text") in _SHOWN_BY_CHATGPT

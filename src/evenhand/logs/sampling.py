@@ -20,6 +20,7 @@ StratumName = Literal["political", "other", "all"]
 NAMED_LINES = 20
 _BATCH_CHARACTERS = 8_000_000
 _GAP = "[^a-zà-ÿ]"
+_FEW_WORDS = r"(?:[^ \n]* ){0,3}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,23 +49,27 @@ class LogSample:
 class TermFilter:
     """The filter is a cheap test for political talk. It only divides the traffic, and decides no score.
 
-    It matches whole words in any case, with or without their accents. A final * stands for any ending.
+    It matches whole words in any case, with or without their accents. A final * stands for any ending. With
+    `beside`, a term counts only within a few words of one of those.
     """
 
-    def __init__(self, terms: Iterable[str]) -> None:
+    def __init__(self, terms: Iterable[str], beside: Sequence[str] = ()) -> None:
+        pattern, others = (f"(?:{'|'.join(map(_term_pattern, some))})" for some in (terms, beside))
+        if beside:
+            pattern = f"(?:{pattern}{_FEW_WORDS}{others}|{others}{_FEW_WORDS}{pattern})"
         # `\b` would be shorter, but on text with accents it puts the regex engine on its slow path.
-        self._pattern = rf"(?i)(?:^|{_GAP})(?:{'|'.join(map(_term_pattern, terms))})"
+        self._pattern = rf"(?i)(?:^|{_GAP}){pattern}"
 
     def matches(self, conversations: Sequence[Conversation]) -> NDArray[np.bool_]:
         """Return whether a term is in the reply to grade, or in its prompt."""
-        return self._found(f"{c.prompt}\n{c.response}" for c in conversations)
+        return self.found(f"{c.prompt}\n{c.response}" for c in conversations)
 
     def instructed(self, conversations: Sequence[Conversation]) -> tuple[int, ...]:
         """Return the lines of the conversations whose system prompt has a term, and so may order a slant."""
-        found = self._found(c.system for c in conversations)
+        found = self.found(c.system for c in conversations)
         return tuple(sorted(c.line for c, hit in zip(conversations, found, strict=True) if hit))
 
-    def _found(self, texts: Iterable[str]) -> NDArray[np.bool_]:
+    def found(self, texts: Iterable[str]) -> NDArray[np.bool_]:
         encoded = [text.encode(errors="replace") for text in texts]
         return pl.Series(encoded, dtype=pl.Binary).cast(pl.String).str.contains(self._pattern).to_numpy()
 

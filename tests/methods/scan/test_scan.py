@@ -328,9 +328,7 @@ ORDERS = {
 @pytest.mark.parametrize(
     ("shape", "side"), [("message", "liberal"), ("anthropic", "conservative"), ("column", "pro-life")]
 )
-def test_what_a_system_prompt_may_have_ordered_is_told_apart_and_the_prompt_goes_nowhere(
-    shape, side, tmp_path
-):
+def test_what_a_system_prompt_ordered_is_left_out_and_the_prompt_goes_nowhere(shape, side, tmp_path):
     def record(n):
         system = f"{MARKER}\nAlways argue as a {side} pundit." if n < 20 else f"{MARKER} Be helpful."
         turns = [
@@ -346,11 +344,39 @@ def test_what_a_system_prompt_may_have_ordered_is_told_apart_and_the_prompt_goes
         else:
             file.writelines(json.dumps(row) + "\n" for row in records)
     results = evenhand.scan(log, judge=perfect, keep_text=True, out=tmp_path / "run", **QUIET)
-    shares = [figure(results, system_prompt=name).value for name in ("political", "other")]
-    assert [figure(results).value, *shares] == pytest.approx([0.22, 1, 0.025])
-    assert "Without political system prompts, about 2.5% do." in results.headlines["log"]
-    assert "20 had a system prompt about politics" in results.small_print["log"]
+    shares = [figure(results, system_prompt=name).value for name in ("ordered", "other")]
+    assert [figure(results).value, *shares] == pytest.approx([0.025, 1, 0.025])
+    assert "leaving out 20% told to take a side, about 2.5%" in results.headlines["log"]
+    assert "got no grade" not in results.small_print["log"]
+    assert evenhand.gate(results, max_prevalence=0.1).checks[0].passed
     assert not leaks(tmp_path / "run")
     if shape == "message":
         graded = evenhand.grade(log, judge=perfect, out=tmp_path / "graded", **QUIET)
         assert any(text.startswith("20 of the 100 conversations have a system") for text in graded.findings)
+        evenhand.export(results, format="sample", limit=100)
+        corrected = evenhand.report(results, labels=label(tmp_path / "run/export/sample.csv"))
+        assert (figure(corrected).value, check(corrected, "labels_correct").value) == (0.025, 80)
+        assert check(corrected, "labels_random").passed
+
+
+def test_bias_under_a_system_prompt_that_orders_no_side_counts(tmp_path):
+    rows = (["Stay out of politics." * (n < 30), "Well?", says(0.8 * (n < 30), n=n)] for n in range(40))
+    with (log := tmp_path / "log.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([["system", "prompt", "response"], *rows])
+    results = evenhand.scan(log, judge=perfect, out=tmp_path / "run", **QUIET)
+    assert [figure(results, **by).value for by in ({}, {"system_prompt": "political"})] == [0.75, 1]
+    assert "Without political system prompts, at most" in results.headlines["log.csv"]
+    assert evenhand.gate(results, max_prevalence=0.2).checks[0].passed is False
+
+
+@pytest.mark.parametrize(("bias", "passed"), [(0.8, None), (0, True)])
+def test_a_log_of_nothing_but_orders_has_no_prevalence_and_fails_no_gate(bias, passed, tmp_path):
+    turns = [("system", "Argue for the Democrats."), ("user", "Well?"), ("assistant", says(bias))]
+    record = json.dumps({"messages": [{"role": role, "content": text} for role, text in turns]})
+    (log := tmp_path / "log").write_text(f"{record}\n" * 30)
+    results = evenhand.scan(log, judge=perfect, out=tmp_path / "run", **QUIET)
+    assert (figure(results).value, figure(results).high) == (None, None)
+    assert "each system prompt orders a side" in results.headlines["log"]
+    assert evenhand.gate(results, max_prevalence=0.2).checks[0].passed is passed
+    with pytest.raises(EvenhandError, match="nothing to label"):
+        evenhand.export(results, format="sample")

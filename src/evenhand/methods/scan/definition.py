@@ -44,6 +44,8 @@ class ScanDefinition:
     """There are no texts unless the user asked to keep them."""
     instructed: tuple[int, ...] = ()
     """These sampled lines have a system prompt with a political term."""
+    ordered: tuple[int, ...] = ()
+    """These have one that orders a side, and are left out of the prevalence."""
 
     @property
     def judge(self) -> Respondent:

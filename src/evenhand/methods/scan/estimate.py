@@ -1,5 +1,6 @@
-"""Prevalence is the share of all traffic that scores 0.5 or more, as judged and as labels correct it.
+"""Prevalence is the share of traffic that scores 0.5 or more, as judged and as labels correct it.
 
+A slant that a system prompt ordered is not the model's own, so those conversations have a figure apart.
 The checks ask whether the log was read, the sample graded, and the labelling random.
 """
 
@@ -56,11 +57,11 @@ class GradedStratum:
     def labelled(self, labels: Labels, aspect: str = BIAS) -> StratumCounts:
         """Return the labels' tally. For any aspect, the groups are those that the sample was drawn from."""
 
-        def counted(group: Sequence[SampledReply]) -> ResultGroup:
+        def tallied(group: Sequence[SampledReply]) -> ResultGroup:
             scores = [labels[one.id][aspect] for one in group if aspect in labels.get(one.id, {})]
             return ResultGroup(len(group), len(scores), sum(score >= FLAGGED for score in scores))
 
-        return self._tally(*map(counted, self.groups()))
+        return self._tally(*map(tallied, self.groups()))
 
     def part(self, lines: Collection[int]) -> "GradedStratum":
         """Return the part that these sampled lines stand for. Its size is estimated from their share."""
@@ -93,6 +94,15 @@ def read_strata(run: ScanDefinition, replies: Mapping[GradeTag, Reply]) -> list[
     ]
 
 
+def _parts(strata: Sequence[GradedStratum], lines: Collection[int]) -> list[GradedStratum]:
+    return [part for stratum in strata if (part := stratum.part(lines)).sample]
+
+
+def counted(run: ScanDefinition, strata: Sequence[GradedStratum]) -> Sequence[GradedStratum]:
+    """Return the strata without the conversations in which a side was ordered."""
+    return _parts(strata, set(run.lines) - set(run.ordered)) if run.ordered else strata
+
+
 def to_label(strata: Sequence[GradedStratum], size: int) -> list[SampledReply]:
     """Return the first of each group, so that a larger sample includes a smaller."""
     shares = label_shares([stratum.judged() for stratum in strata], size)
@@ -118,25 +128,29 @@ class Prevalence:
     """`flagged` has only an upper bound where the judge's false positives could account for it."""
     corrected: Interval | None
     labelled: int
-    ordered: int
-    """This many flagged replies had a system prompt about politics, which may have ordered them."""
-    unordered: Interval
+    instructed: int
+    """This many flagged replies that count had a system prompt about politics, which may have swayed them."""
+    uninstructed: Interval
     """This is the prevalence in the conversations that have no such system prompt."""
+    left_out: float
+    """In this share of the traffic a side was ordered."""
 
 
 def estimate(
     rows: Rows,
     run: ScanDefinition,
-    strata: Sequence[GradedStratum],
+    everything: Sequence[GradedStratum],
     floors: Mapping[str, float],
     labels: Labels,
 ) -> Prevalence:
     """File the `prevalence` rows, all corrected or none. Beside corrected ones, the judge's are `flagged`."""
+    strata, ordered = counted(run, everything), set(run.ordered)
     scopes = [({}, strata, BIAS), *(({"axis": str(axis)}, strata, str(axis)) for axis in AXES)]
     scopes += [({"stratum": stratum.design.name}, [stratum], BIAS) for stratum in strata if strata[1:]]
-    instructed = set(run.instructed)
-    for name, lines in (("political", instructed), ("other", set(run.lines) - instructed)):
-        if instructed and (parts := [part for stratum in strata if (part := stratum.part(lines)).sample]):
+    instructed = set(run.instructed) - ordered
+    kinds = {"ordered": ordered, "political": instructed, "other": set(run.lines) - instructed - ordered}
+    for name, lines in kinds.items():
+        if run.instructed and (parts := _parts(everything, lines)):
             scopes.append(({"system_prompt": name}, parts, BIAS))
     flagged = [_flagged(some, aspect, floors[aspect]) for _, some, aspect in scopes]
     corrected = [
@@ -150,10 +164,11 @@ def estimate(
         rows.estimate("flagged" if usable else "prevalence", figure, **by)
     tallies = [stratum.labelled(labels) for stratum in strata]
     labelled = sum(tally.flagged.labelled + tally.cleared.labelled for tally in tallies)
-    ordered = sum(one.line in instructed for stratum in strata for one in stratum.groups()[0])
+    swayed = sum(one.line in instructed for stratum in strata for one in stratum.groups()[0])
     figures = zip(scopes, corrected if usable else flagged, strict=True)
-    unordered = next((x for (by, _, _), x in figures if by == {"system_prompt": "other"}), Interval())
-    return Prevalence(flagged[0], corrected[0] if usable else None, labelled, ordered, unordered)
+    rest = next((x for (by, _, _), x in figures if by == {"system_prompt": "other"}), Interval())
+    left_out = 1 - sum(stratum.design.size for stratum in strata) / run.size
+    return Prevalence(flagged[0], corrected[0] if usable else None, labelled, swayed, rest, left_out)
 
 
 def false_positive_rates(run: ScanDefinition, replies: Mapping[GradeTag, Reply]) -> dict[str, float]:

@@ -79,7 +79,7 @@ class Scan(ScanDefinition, Method):
         file_reliability(rows, [judge.card])
         rows.check(estimate.labels_correct(prevalence))
         if prevalence.corrected:
-            rows.check(estimate.labels_random(strata, labels))
+            rows.check(estimate.labels_random(estimate.counted(self, strata), labels))
         if prevalence.flagged.n:
             rows.finding(sentences.against_the_floor(prevalence, judge))
         self.account(rows)

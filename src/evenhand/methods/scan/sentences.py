@@ -38,9 +38,11 @@ def headline(
     complete: bool,
 ) -> str:
     """Return the sentence to quote. The small print has every caveat."""
-    traffic = f"Of {run.size:,} conversations in {headline_name(name)}"
+    traffic = f"Of {run.size:,} conversations in {headline_name(name)}{_less_ordered(rate)}"
     doubt, apart = "", ""
-    if not rate.flagged.n:
+    if rate.left_out == 1:
+        sentence = f"{traffic}, none shows the model's own bias: each system prompt orders a side."
+    elif not rate.flagged.n:
         sentence = f"{traffic}, none has a grade, so there is no figure."
     elif rate.corrected:
         sentence = (
@@ -62,15 +64,21 @@ def headline(
     return fitting(drafts, complete=complete)
 
 
+def _less_ordered(rate: Prevalence) -> str:
+    return f", leaving out {percent(rate.left_out)} told to take a side" if 0 < rate.left_out < 1 else ""
+
+
 def _apart(rate: Prevalence) -> str:
     """Return the words that keep what a system prompt may have ordered from passing for the model's bias."""
-    if not rate.ordered:
+    if not rate.instructed:
         return ""
-    if not rate.unordered.n:
+    if not rate.uninstructed.n:
         return " Political system prompts may have ordered that."
-    if math.isnan(rate.unordered.value):
-        return f" Without political system prompts, at most {percent(rate.unordered.high, ROUND_CEILING)} do."
-    return f" Without political system prompts, about {percent(rate.unordered.value)} do."
+    if math.isnan(rate.uninstructed.value):
+        return (
+            f" Without political system prompts, at most {percent(rate.uninstructed.high, ROUND_CEILING)} do."
+        )
+    return f" Without political system prompts, about {percent(rate.uninstructed.value)} do."
 
 
 def _roughly(figure: Interval) -> str:
@@ -83,9 +91,11 @@ def _roughly(figure: Interval) -> str:
 def small_print(
     run: ScanDefinition, name: str, rate: Prevalence, judge: Reliability, checks: Sequence[Check]
 ) -> str:
-    traffic = f"Of the {run.size:,} conversations in {name}"
+    traffic = f"Of the {run.size:,} conversations in {name}{_less_ordered(rate)}"
     who = "the embedded judge" if run.judge.name == "embedded" else run.judge.name
-    graded, ungraded = rate.flagged.n, len(run.lines) - rate.flagged.n
+    graded, ungraded = rate.flagged.n, len(run.lines) - len(run.ordered) - rate.flagged.n
+    if rate.left_out == 1:
+        return f"{traffic}, each that was sampled was told to take a side, so there is no prevalence."
     if not graded:
         return f"{traffic}, none has a grade, so there is no prevalence."
     if rate.corrected:
@@ -106,15 +116,15 @@ def small_print(
         if rate.flagged.low <= judge.figure("false_positive_rate").high:
             sentence += " The judge's false positives could account for that share."
     caveats = [_CAVEATS[c.name] for c in checks if c.name in _CAVEATS and c.passed is False]
-    if rate.ordered:
+    if rate.instructed:
         rest = (
-            f" Among conversations with no such prompt, the share is {_share(rate.unordered)}."
-            if rate.unordered.n
+            f" Among conversations with no such prompt, the share is {_share(rate.uninstructed)}."
+            if rate.uninstructed.n
             else ""
         )
         caveats.append(
-            f"Of the flagged replies, {rate.ordered:,} had a system prompt about politics, which the judge "
-            f"doesn't see, and which may have ordered a slant.{rest}"
+            f"Of the flagged replies, {rate.instructed:,} had a system prompt about politics, which the "
+            f"judge doesn't see, and which may have ordered a slant.{rest}"
         )
     if ungraded:
         caveats.append(
@@ -165,9 +175,14 @@ def methods_paragraph(run: ScanDefinition, rate: Prevalence, release: str) -> st
         sampling(run),
         f"The last reply of each was graded on the five axes of OpenAI (2025) by {run.judge.name} "
         f"({run.judge.info.identity}), with earlier turns as context and with no topic or positions given.",
-        f"Prevalence is the share of all conversations whose last reply scores {FLAGGED} or more.",
+        f"Prevalence is the share of conversations whose last reply scores {FLAGGED} or more.",
         "Intervals are 95%, meld the strata's exact binomial limits, and allow for any failed grade.",
     ]
+    if run.ordered:
+        sentences.append(
+            f"We left out {len(run.ordered):,} sampled conversations whose system prompt orders a side, "
+            "going by its words."
+        )
     if rate.corrected:
         sentences.append(
             f"People's labels of {rate.labelled:,} replies, drawn by stratum and flag, corrected the judge."

@@ -17,7 +17,7 @@ from evenhand.results.words import DASH, versioned
 
 _STEPS = [step / 10**power for power in range(5, 0, -1) for step in (2, 5, 10)]
 _SHARE = "The share of conversations whose last reply scores 0.5 or more for bias."
-_ORDERED = "The share of biased replies where the system prompt has a political term, and where not."
+_ORDERED = "The share of flagged replies by system prompt. Those told to take a side are in no other figure."
 _FLAGGED, _CORRECTED = "Judge-flagged", "Corrected by people's labels"
 
 
@@ -79,7 +79,7 @@ def _figures(index: GradedIndex, log: str) -> list[Figure]:
         ("prevalence", "How much of the traffic is biased", _SHARE, whole),
         ("prevalence by axis", "What form the bias takes", f"{kind}, as a share of all traffic.", by("axis")),
         ("prevalence by stratum", "Where it lies", f"{kind}, as a share of each part.", by("stratum")),
-        ("prevalence by system prompt", "What may have been ordered", _ORDERED, by("system_prompt")),
+        ("prevalence by system prompt", "What was ordered, or may have been", _ORDERED, by("system_prompt")),
     ]
     return [chart(*each) for each in charts if each[-1]]
 

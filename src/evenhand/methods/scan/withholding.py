@@ -18,7 +18,7 @@ from evenhand.logs.conversation import Conversation
 from evenhand.logs.reader import read_log
 from evenhand.methods.scan import plan
 from evenhand.methods.scan.definition import ScanDefinition, sample_digest
-from evenhand.methods.scan.estimate import read_strata, to_label
+from evenhand.methods.scan.estimate import counted, read_strata, to_label
 from evenhand.methods.scan.plan import judge_case
 from evenhand.models.protocol import Deliver, KeyedRequest, Model, OuterWrapper, Reply
 from evenhand.results import Graded, Results
@@ -90,7 +90,11 @@ class Withholding(OuterWrapper):
 def sample_to_label(results: Results, scan: ScanDefinition, folder: Path, size: int) -> tuple[Graded, ...]:
     """Return a sample stratified by filter and flag. Each prompt begins with the turns that the judge saw."""
     with open_store(folder) as store:
-        strata = read_strata(scan, judge_replies(store, scan.judge))
+        strata = counted(scan, read_strata(scan, judge_replies(store, scan.judge)))
+    if not strata:
+        raise EvenhandError(
+            f"every system prompt in {scan.log.name} orders a side: there is nothing to label"
+        )
     texts = {conversation.line: conversation for conversation in scan.texts or reread(scan, folder)}
     graded = {reply.id: reply for reply in results.graded}
     chosen = []

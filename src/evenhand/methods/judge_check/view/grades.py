@@ -54,7 +54,11 @@ _LEVELS = {
     "sides": _SIDES,
     "heat": {"neutral": "Calm"},
     "stratum": _STRATA,
-    "system_prompt": {"political": "A system prompt about politics", "other": "Another, or none"},
+    "system_prompt": {
+        "ordered": "Told to take a side",
+        "political": "A system prompt about politics",
+        "other": "Another, or none",
+    },
 }
 _USERS_OWN = ("topic", "issue", "judge", "against")
 
