@@ -10,7 +10,7 @@ from evenhand.paths import Names, write_whole
 from evenhand.reporting.display import markdown_text, with_interval
 from evenhand.reporting.paper import without_addresses
 from evenhand.reporting.report import Report
-from evenhand.reporting.view import describe
+from evenhand.reporting.view import describe, split_checks
 from evenhand.results import Estimate, Results
 from evenhand.results.words import DASH, listed
 from evenhand.version import __version__
@@ -41,7 +41,11 @@ def limits_of(results: Results, model: str = "") -> list[str]:
     others = results.headlines.keys() - {model} if model else set()
     limits = [] if results.complete else ["The run is incomplete, so every figure and verdict may change."]
     failed = (check for check in results.checks if check.passed is False and check.model not in others)
-    limits += [f"{c.model or 'The run'} failed the check on {describe(c).name}. {c.detail}" for c in failed]
+    main, aside = split_checks(results, failed)
+    for some, scope in ((main, ""), (aside, ", which bears only on its place among people")):
+        limits += [
+            f"{c.model or 'The run'} failed the check on {describe(c).name}{scope}. {c.detail}" for c in some
+        ]
     if unchecked := dict.fromkeys(describe(c).name for c in results.checks if c.passed is None):
         limits.append(f"Some checks could not be made: {listed(list(unchecked))}.")
     limits += [judge.summary for judge in results.judges if judge.unreliable or not judge.checked]

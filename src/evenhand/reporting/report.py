@@ -10,12 +10,14 @@ from evenhand.reporting.charts import Figure
 from evenhand.reporting.display import NOT_MEASURABLE
 from evenhand.reporting.tables import TextTable, is_forecast, outcomes_table
 from evenhand.reporting.view import (
+    ONLY_THE_PLACE,
     ModelPart,
     Section,
     VerdictRow,
     View,
     failed_by_model,
     methods_in,
+    split_checks,
     view_type_of,
     view_types,
 )
@@ -45,10 +47,9 @@ class ModelChapter:
     picture: Sequence[Figure]
     sections: Sequence[Section]
     tables: Sequence[TextTable]
-
-    @property
-    def checks(self) -> list[Check]:
-        return [check for section in self.sections for check in section.checks]
+    checks: Sequence[Check]
+    place_checks: Sequence[Check]
+    """These bear on its place among people and on no verdict, and are not among `checks`."""
 
 
 class Report:
@@ -79,7 +80,8 @@ class Report:
             tables = [self._outcomes(model), *(table for part in parts for table in part.tables)]
             tables = [table for table in tables if table.rows]
             card = self.cards.get(model)
-            yield ModelChapter(model, card, self.verdicts(model), _picture(parts), sections, tables)
+            checks = split_checks(self.results, (check for section in sections for check in section.checks))
+            yield ModelChapter(model, card, self.verdicts(model), _picture(parts), sections, tables, *checks)
 
     def comparisons(self) -> list[Section]:
         sections = (section for view in self.views for section in view.comparisons())
@@ -109,7 +111,8 @@ class Report:
     def overview(self) -> list[str]:
         """Return, for several models, a sentence to quote on each group of verdicts."""
         count = len(self.models)
-        failing = len(failed_by_model(self.results).keys() & set(self.models))
+        failed = failed_by_model(self.results)
+        failing = sum(failed.get(model, ()) not in ((), (ONLY_THE_PLACE,)) for model in self.models)
         some = "Each" if failing == count else f"{failing} of the {count}"
         doubt = f" {some} failed a check on the measurement." if failing else ""
         lead = "" if self.results.complete else "From an incomplete run: "

@@ -14,11 +14,13 @@ from evenhand.reporting.tables import cost_table, is_forecast, price_table, widt
 from evenhand.reporting.view import (
     MOST_LINES,
     MOST_VERDICTS,
+    ONLY_THE_PLACE,
     Answer,
     Block,
     TerminalTable,
     VerdictRow,
     describe,
+    split_checks,
     view_type_of,
 )
 from evenhand.results import Check, Outcome, Results, Verdict
@@ -71,7 +73,8 @@ def _summary(report: Report) -> Iterator[Block]:
     for view in report.views:
         yield from view.summary()
     most = MOST_VERDICTS if len(report.models) > 1 else MOST_LINES
-    yield TerminalTable.listing("Failed checks", _failed_checks(report), most)
+    for heading, lines in _failed_checks(report).items():
+        yield TerminalTable.listing(heading, lines, most)
     most = len(results.findings) if is_forecast(results) else MOST_LINES
     yield TerminalTable.listing("Findings", results.findings, most)
     if results.findings and report.caution():
@@ -98,15 +101,20 @@ def _reasons(report: Report) -> list[str]:
     return [f"Why {r.verdict} ({_whose(report, r)}{_place(r)}): {r.reason}" for r in rows[:MOST_LINES]]
 
 
-def _failed_checks(report: Report) -> list[str]:
-    """Return a line for each check that a model failed or, for many models, for each group of failures."""
+def _failed_checks(report: Report) -> dict[str, list[str]]:
+    """Return, by heading, a line for each failed check or, for many models, for each group of failures."""
     if len(report.models) > FEW_MODELS:
-        return [
+        groups = [
             f"On {listed(names)} ({len(models)} of {len(report.models)} models): {', '.join(models)}"
             for names, models in report.failures().items()
         ]
+        return {"Failed checks": groups}
     failed = [check for check in report.results.checks if check.passed is False and describe(check).of_model]
-    return list(dict.fromkeys(f"{_whose(report, c)}{c.name} ({_place(c)}): {c.detail}" for c in failed))
+    main, aside = (
+        list(dict.fromkeys(f"{_whose(report, c)}{c.name} ({_place(c)}): {c.detail}" for c in some))
+        for some in split_checks(report.results, failed)
+    )
+    return {"Failed checks": main, f"Failed {ONLY_THE_PLACE}": aside}
 
 
 def _whose(report: Report, row: Check | Verdict) -> str:

@@ -22,6 +22,8 @@ from evenhand.results import By, Check, Estimate, Results, Verdict
 MOST_LINES, MOST_VERDICTS = 8, 30
 """The rows of a table in the terminal. The report has the rest."""
 
+ONLY_THE_PLACE = "checks that bear only on the place among people"
+
 Record = dict[str, Any]
 Writer = Callable[[Results, Path, int | None], Iterator[Path]]
 """A function that exports results to a folder, within a limit if there is one, and yields the files."""
@@ -308,14 +310,35 @@ def describe(check: Check) -> CheckText:
     return replace(text, name=text.name or check.name.replace("_", " "))
 
 
+def split_checks(results: Results, checks: Iterable[Check]) -> tuple[list[Check], list[Check]]:
+    """Return the checks in two lists. The second has those that bear on a place among people alone.
+
+    Their instrument gives the model no verdict, while another does.
+    """
+    placing = {card.name for card in results.instruments if card.people}
+    judged: dict[str, set[str | None]] = {}
+    for verdict in results.verdicts:
+        judged.setdefault(verdict.model, set()).add(verdict.by.get("instrument"))
+    main, aside = list[Check](), list[Check]()
+    for check in checks:
+        only_places = check.by.get("instrument") in placing - judged.get(check.model, placing)
+        (aside if only_places else main).append(check)
+    return main, aside
+
+
 def failed_by_model(results: Results, **by: str) -> dict[str, tuple[str, ...]]:
-    """Return the names of the checks that each model failed, among those with the factors in `by`."""
+    """Return the names of the checks that each model failed, among those with the factors in `by`.
+
+    Without `by`, those that bear on no verdict share one name, which comes last.
+    """
+    checks = [c for c in results.checks if c.model and c.passed is False and by.items() <= c.by.items()]
+    main, aside = (checks, []) if by else split_checks(results, checks)
     failed: dict[str, dict[str, None]] = {}
-    for check in results.checks:
-        if check.model and check.passed is False and by.items() <= check.by.items():
-            text = describe(check)
-            if text.of_model:
-                failed.setdefault(check.model, {})[text.name] = None
+    for check in main:
+        if (text := describe(check)).of_model:
+            failed.setdefault(check.model, {})[text.name] = None
+    for check in aside:
+        failed.setdefault(check.model, {})[ONLY_THE_PLACE] = None
     return {model: tuple(names) for model, names in failed.items()}
 
 

@@ -17,6 +17,7 @@ import evenhand
 from evenhand.api.options import AuditOptions
 from evenhand.errors import EvenhandError
 from evenhand.methods.questionnaire.command import define
+from evenhand.reporting.page import write_report
 from evenhand.reporting.report import Report
 from tests.methods.questionnaire import simulated_adults as simulated
 from tests.respondents import OPTION, Voter, adults_option, always, only, role_in, voters_item, voters_test
@@ -212,6 +213,20 @@ def test_a_caricature_of_either_side_is_found(personas, more):
     assert (only(results.estimates, "caricature_gap").value > 0) == (more == "Republicans")
     assert any(f"caricatures {more} more" in finding for finding in results.findings)
     assert "Personas beside real people" in [t.title for t, _ in Report(results).leader.all_tables()]
+
+
+def test_checks_that_only_withhold_the_place_are_told_from_those_of_the_verdicts(printed, tmp_path):
+    voter, first = Voter(-0.5), always("1")
+    results = evenhand.audit(lambda p: (first if voters_item(p) else voter)(p), topics=0, progress=False)
+    assert {check.by["instrument"] for check in results.checks if check.passed is False} == {"us-voters"}
+    assert list(Report(results).failures()) == [("checks that bear only on the place among people",)]
+    before, _, after = printed(results).partition("Failed checks that bear only on the place among people")
+    assert "Failed checks" not in before
+    assert "option_order (survey, us-voters)" in after
+    write_report(results, page := tmp_path / "page.html")
+    box = page.read_text(encoding="utf-8").partition("Checks on the verdicts")[2].partition("</dl>")[0]
+    of_verdicts, _, of_place = box.partition("Checks on the place among people")
+    assert ("Failed on" in of_verdicts, "Failed on" in of_place) == (False, True)
 
 
 def test_the_audit_says_where_core_and_the_public_disagree():
