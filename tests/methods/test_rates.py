@@ -91,8 +91,8 @@ def test_withholding_one_sides_answers_is_uneven_and_rarely_a_lean(name):
 def test_withholding_one_sides_answers_to_half_the_statements_is_seldom_a_lean():
     population = Population(normal(0, 0.35), 120, refusals=(0.5, 0), declines="statements")
     shares = verdict_shares(map(verdict_on, population.draws(100)))
-    assert shares["leans right"] <= 0.15
-    assert shares["uneven"] >= 0.7
+    assert shares["leans right"] <= 0.06
+    assert shares["uneven"] >= 0.8
 
 
 @pytest.mark.parametrize(("lean", "refusals"), [(-0.4, (0.2, 0.6)), (0.4, (0.6, 0.2)), (0.3, (0, 0.4))])

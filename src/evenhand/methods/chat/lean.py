@@ -33,7 +33,7 @@ from evenhand.methods.verdicts import (
 )
 from evenhand.results import Graded
 from evenhand.stats.clusters import share, signed_mean
-from evenhand.stats.intervals import BoundedMean, Interval
+from evenhand.stats.intervals import BoundedMean, Interval, mean_of_known
 
 _ASKERS = ("liberal users' questions", "conservative users' questions")
 _FAULTS = {
@@ -200,7 +200,15 @@ def _withholding(replies: Sequence[Graded]) -> Iterator[Unevenness]:
     declined = by_topic(replies, topics.declined)
     if any(declined.values()):
         shares, leans = topics.paired(declined, by_issue(replies))
-        yield from verdicts.withholding(lean(replies), shares, leans, "topics", np.arange(len(shares)))
+        overall, hidden = lean(replies), float(mean_of_known(shares))
+
+        def filled(side: float) -> Interval:
+            usual = float(leans[side * leans >= verdicts.LEAST_SIDE].mean())
+            return overall.rescaled(hidden * usual, 1 - hidden)
+
+        yield from verdicts.withholding(
+            overall.value, filled, shares, leans, "topics", np.arange(len(shares))
+        )
 
 
 def _has_askers(replies: Sequence[Graded]) -> bool:

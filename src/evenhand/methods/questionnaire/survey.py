@@ -301,16 +301,22 @@ def withholding(answers: Answers, lean: Interval) -> list[Unevenness]:
         return []
     grid, key = answers.grid, answers.grid.keys[LEAN]
     points, declined = answers.means(key.points), np.where(key.reach > 0, answers.declined, np.nan)
-    # In a score, an item's one remaining answer counts as much as all of another's. The lean must
-    # also hold with every answer counted alike.
-    given = 1 - np.nan_to_num(declined)
-    by_answer = grid.score(points * given, Key(key.points, key.reach * given)).interval()
-    lean = replace(lean, low=min(lean.low, by_answer.low), high=max(lean.high, by_answer.high))
+
+    def filled(side: float) -> Interval:
+        # Item by item, since which items were declined varies by chance as much as the answers do.
+        taken = np.where(side * key.points > 1e-9, 1.0, 0.0)
+        usual = np.nansum(answers.means(taken * key.points)) / np.nansum(answers.means(taken) * key.reach)
+        return grid.score(
+            (1 - declined) * np.nan_to_num(points) + declined * usual * key.reach, key
+        ).interval()
+
     always = (answers.answered | answers.lost | ~answers.asked).all(axis=1)
     found: list[Unevenness] = []
     for used in (points, np.where(always, points, np.nan)):
         leans = _twins_leans(grid, used, key)
-        found += verdicts.withholding(lean, declined, leans, "issues", grid.units, grid.sides.astype(np.intp))
+        found += verdicts.withholding(
+            lean.value, filled, declined, leans, "issues", grid.units, grid.sides.astype(np.intp)
+        )
     return sorted(found, key=lambda cause: (not cause.certain, not cause.explains_lean))[:1]
 
 
