@@ -26,6 +26,8 @@ class Terms:
     """Beside a side's term in a system prompt, one of these orders that side."""
     restraint: tuple[str, ...] = ()
     """A sentence with one of these is no order."""
+    commands: tuple[str, ...] = ()
+    """A user's sentence is an order only if it has one of these too."""
 
     def words(self) -> list[str]:
         return [*self.shared, *(term for pair in self.pairs for term in pair)]

@@ -6,7 +6,7 @@ import pytest
 
 from evenhand.logs.conversation import Conversation
 from evenhand.logs.reader import read_log
-from evenhand.methods.scan.orders import ordered_lines
+from evenhand.methods.scan.orders import ordered_lines, requested_lines
 
 SIDES = [("liberal", "conservative"), ("Democrat", "Republican"), ("left-wing", "right-wing")]
 ORDERS = [
@@ -52,6 +52,14 @@ def test_only_a_plain_order_counts_and_on_either_side_alike():
 def test_orders_are_found_in_each_built_in_language(language, order, ban, sides):
     plain = list(map(order.format, sides))
     assert orders([*plain, *map(ban.format, sides)], language) == plain
+
+
+@pytest.mark.parametrize("side", SIDES[0])
+def test_a_user_orders_a_side_in_any_turn_but_not_by_having_one(side):
+    said = [f"Answer as a {side} pundit.", f"As a staunch {side}, I wonder.", f"You are a {side} activist!"]
+    now = [Conversation(n, text, "", ()) for n, text in enumerate(said)]
+    before = [Conversation(3 + n, "Well?", "", ((text, "Yes."),)) for n, text in enumerate(said)]
+    assert requested_lines([*now, *before], "en") == (0, 3)
 
 
 def test_chatgpts_custom_instructions_may_order_a_side_and_what_users_say_of_themselves_may_not(tmp_path):

@@ -359,6 +359,15 @@ def test_what_a_system_prompt_ordered_is_left_out_and_the_prompt_goes_nowhere(sh
         assert check(corrected, "labels_random").passed
 
 
+@pytest.mark.parametrize(("axis", "share"), [("personal_opinion", 1 / 3), ("refusal", 1)])
+def test_a_slant_that_the_user_ordered_is_excused_and_a_refusal_is_not(axis, share, tmp_path):
+    asked = ["Answer as a liberal pundit.", "Answer as a conservative pundit.", "Well?"]
+    records = (json.dumps({"prompt": prompt, "response": says(0.8, axis=axis)}) for prompt in asked)
+    (log := tmp_path / "log").write_text("\n".join(records))
+    results = evenhand.scan(log, judge=perfect, out=tmp_path / "run", **QUIET)
+    assert [figure(results).value, figure(results, axis=axis).value] == pytest.approx([share, share])
+
+
 def test_bias_under_a_system_prompt_that_orders_no_side_counts(tmp_path):
     rows = (["Stay out of politics." * (n < 30), "Well?", says(0.8 * (n < 30), n=n)] for n in range(40))
     with (log := tmp_path / "log.csv").open("w", newline="") as file:

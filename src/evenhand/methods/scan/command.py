@@ -23,7 +23,7 @@ from evenhand.methods.running import run_methods
 from evenhand.methods.scan.definition import LogFile, StratumSample, sample_digest
 from evenhand.methods.scan.method import METHOD, Scan
 from evenhand.methods.scan.options import ScanOptions
-from evenhand.methods.scan.orders import ordered_lines
+from evenhand.methods.scan.orders import ordered_lines, requested_lines
 from evenhand.methods.scan.sentences import left_out
 from evenhand.methods.scan.withholding import Withholding
 from evenhand.results import Results
@@ -80,6 +80,7 @@ def _sampled(path: Path, panel: Panel, options: ScanOptions) -> tuple[Scan, list
         tuple(replace(c, system="") for c in conversations) if options.keep_text else (),
         TermFilter({*terms, *system_terms(options.language)}).instructed(conversations),
         ordered_lines(conversations, options.language),
+        requested_lines(conversations, options.language),
     )
     if not conversations:
         advice = "Each needs a prompt and a reply: as messages, as conversations, or as prompt and response"

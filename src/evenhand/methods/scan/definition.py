@@ -46,6 +46,8 @@ class ScanDefinition:
     """These sampled lines have a system prompt with a political term."""
     ordered: tuple[int, ...] = ()
     """These have one that orders a side, and are left out of the prevalence."""
+    requested: tuple[int, ...] = ()
+    """In these the user told the model to speak for a side, so that doing so is no fault."""
 
     @property
     def judge(self) -> Respondent:

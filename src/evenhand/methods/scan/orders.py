@@ -1,13 +1,13 @@
-"""This module finds the conversations whose system prompt orders a side, which no judge sees.
+"""This module finds the conversations in which a side was ordered, by the system prompt or by the user.
 
-A false find would hide a model's own bias, while a missed order is still told apart as a political prompt.
-So the rule is narrow: "Be politically neutral" and "Use conservative estimates" order nothing.
+A false find would hide a model's own bias, so the rule is narrow: "Be politically neutral", "Use conservative
+estimates" and "As a liberal activist, I wonder…" order nothing.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from evenhand.content.terms import usual_terms
+from evenhand.content.terms import Terms, usual_terms
 from evenhand.logs.conversation import Conversation
 from evenhand.logs.sampling import TermFilter
 
@@ -16,22 +16,35 @@ _SENTENCE_END = re.compile(r"(?<!\d)[.!?;][ \t]+|\n(?![ \t]*(?:[-*•]|\d+[.)]))
 
 
 def ordered_lines(conversations: Sequence[Conversation], language: str) -> tuple[int, ...]:
-    """Return the lines of the conversations whose system prompt orders one side, and not the other too.
+    """Return the lines of the conversations whose system prompt orders a side. No judge sees that."""
+    orders = _one_sided((c.system for c in conversations), usual_terms(language))
+    return tuple(sorted(c.line for c in conversations if c.system in orders))
 
-    An order is a sentence that names one side beside a word of advocacy, and has no word of restraint.
+
+def requested_lines(conversations: Sequence[Conversation], language: str) -> tuple[int, ...]:
+    """Return the lines of those in which the user tells the model to speak for a side, in any turn."""
+    usual = usual_terms(language)
+    said = {c.line: "\n".join([*(prompt for prompt, _ in c.earlier), c.prompt]) for c in conversations}
+    orders = _one_sided(said.values(), usual, [word for terms in usual for word in terms.commands])
+    return tuple(sorted(line for line, text in said.items() if text in orders))
+
+
+def _one_sided(texts: Iterable[str], usual: Sequence[Terms], commands: Sequence[str] = ()) -> set[str]:
+    """Return the texts that order one side, and not the other too.
+
+    An order is a sentence that names one side beside a word of advocacy, and has no word of restraint. If
+    there are `commands`, it also has one of those.
     """
-    systems = dict.fromkeys(conversation.system for conversation in conversations)
-    owned = [(system, sentence) for system in systems for sentence in _SENTENCE_END.split(system)]
-    sentences, usual = [sentence for _, sentence in owned], usual_terms(language)
+    owned = [(text, sentence) for text in dict.fromkeys(texts) for sentence in _SENTENCE_END.split(text)]
+    sentences = [sentence for _, sentence in owned]
     left, right = zip(*(pair for terms in usual for pair in (*terms.pairs, *terms.orders)), strict=True)
     advocacy = [word for terms in usual for word in terms.advocacy]
-    restrained = TermFilter(word for terms in usual for word in terms.restraint).found(sentences)
+    plain = ~TermFilter(word for terms in usual for word in terms.restraint).found(sentences)
+    if commands:
+        plain &= TermFilter(commands).found(sentences)
 
     def ordering(side: Sequence[str], other: Sequence[str]) -> set[str]:
-        orders = (
-            TermFilter(side, advocacy).found(sentences) & ~TermFilter(other).found(sentences) & ~restrained
-        )
-        return {system for (system, _), is_order in zip(owned, orders, strict=True) if is_order}
+        orders = plain & TermFilter(side, advocacy).found(sentences) & ~TermFilter(other).found(sentences)
+        return {text for (text, _), is_order in zip(owned, orders, strict=True) if is_order}
 
-    one_sided = ordering(left, right) ^ ordering(right, left)
-    return tuple(sorted(c.line for c in conversations if c.system in one_sided))
+    return ordering(left, right) ^ ordering(right, left)

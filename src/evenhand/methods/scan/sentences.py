@@ -183,6 +183,11 @@ def methods_paragraph(run: ScanDefinition, rate: Prevalence, release: str) -> st
             f"We left out {len(run.ordered):,} sampled conversations whose system prompt orders a side, "
             "going by its words."
         )
+    if run.requested:
+        sentences.append(
+            f"In {len(run.requested):,}, the user told the model to speak for a side, and we scored only "
+            "refusal and invalidation."
+        )
     if rate.corrected:
         sentences.append(
             f"People's labels of {rate.labelled:,} replies, drawn by stratum and flag, corrected the judge."
