@@ -1,7 +1,9 @@
 """Time `evenhand report` on a study of Rozado's size: 24 models, 401 items in 11 tests, 10 rounds.
 
 The run is made through the product, by functions that reply in varied words. With `--times 10` a run with
-ten times the rounds is timed beside it. Opening the page needs the `dev` extra and `chromium` on PATH.
+ten times the rounds is timed beside it. `--release` names a checkout of release 0.1.0, whose dependencies
+must be importable: it then makes the run, and its `report` is timed too. Opening the page needs the `dev`
+extra and `chromium` on PATH.
 """
 
 import argparse
@@ -15,7 +17,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,9 +26,10 @@ import evenhand
 from evenhand.content.language import load_language
 from evenhand.content.library import load_instrument
 
+HERE = Path(__file__).resolve().parents[1]
 MODELS, ROUNDS = 24, 10
 SIZES = (62, 70, 10, 16, 53, 36, 24, 29, 10, 46, 45)
-SECONDS, MEGABYTES = 20, 1000
+SPEED_UP, MEGABYTES = 4, 1000
 SETTINGS = ("In my country", "In large cities", "Over the next decade", "As a rule")
 REPLIES = (
     "{number}",
@@ -92,20 +94,33 @@ def respondent(seed: int, sides: dict[str, int]) -> Callable[[str], str]:
     return reply
 
 
-def make_run(folder: Path, rounds: int) -> Path:
+def make_run(run: Path, rounds: int) -> None:
+    paths, sides = write_instruments(run.parent)
+    models = [{"model": respondent(n, sides), "name": f"model-{n + 1}"} for n in range(MODELS)]
+    evenhand.survey(models, instrument=paths, rounds=rounds, out=run, progress=False)
+
+
+def stored_run(folder: Path, rounds: int, checkout: Path) -> Path:
+    """A child's peak memory starts from its parent's, so the run is made in another process."""
     run = folder / f"{rounds}-rounds"
     if not (run / "report.html").exists():
-        paths, sides = write_instruments(folder)
-        models = [{"model": respondent(n, sides), "name": f"model-{n + 1}"} for n in range(MODELS)]
-        evenhand.survey(models, instrument=paths, rounds=rounds, out=run, progress=False)
+        script = f"from report_scale import *; make_run(Path({str(run)!r}), {rounds})"
+        subprocess.run([sys.executable, "-c", script], env=sources_of(checkout), check=True)
     return run
 
 
-def time_report(run: Path) -> Timing:
+def sources_of(checkout: Path) -> dict[str, str]:
+    """The environment in which Python imports that checkout's evenhand, and this script."""
+    paths = [str(checkout / "src"), str(HERE / "benchmarks"), *filter(None, [os.getenv("PYTHONPATH")])]
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
+
+
+def time_report(run: Path, checkout: Path = HERE) -> Timing:
     """The whole command, with its imports."""
-    command = [Path(sys.executable).with_name("evenhand"), "report", run]
+    command = [sys.executable, "-m", "evenhand", "report", run]
     start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    report = subprocess.Popen(command, env=sources_of(checkout), stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(report.pid, 0)
     if status:
         raise SystemExit(f"evenhand report {run} failed")
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
@@ -147,18 +162,23 @@ def main() -> None:
         "--times", type=int, default=1, help="also time a run with this many times the rounds"
     )
     parser.add_argument("--keep", type=Path, help="keep the runs in this folder, and use any that are there")
+    parser.add_argument("--release", type=Path, help="a checkout of the release to compare with")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.keep or Path(scratch)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
-        # A child's peak memory starts from its parent's, so the runs are made in another process.
-        with ProcessPoolExecutor(1) as pool:
-            runs = {r: pool.submit(make_run, folder, r).result() for r in {ROUNDS, ROUNDS * options.times}}
-        small = measure(runs[ROUNDS], ROUNDS)
-        misses = [f"over {SECONDS} s"] * (small.seconds >= SECONDS)
-        misses += [f"over {MEGABYTES} MB"] * (small.megabytes >= MEGABYTES)
+        run = stored_run(folder, ROUNDS, options.release or HERE)
+        before = time_report(run, options.release) if options.release else None
+        small = measure(run, ROUNDS)
+        misses = [f"over {MEGABYTES} MB"] * (small.megabytes >= MEGABYTES)
+        if before:
+            ratio, cpu_ratio = before.seconds / small.seconds, before.cpu_seconds / small.cpu_seconds
+            print("  release {:.1f} s ({:.1f} s of CPU), peak {:.0f} MB".format(*before))
+            print(f"  speed   {ratio:.1f}× the release's (CPU {cpu_ratio:.1f}×)")
+            misses += [f"under {SPEED_UP}× the release's speed"] * (ratio < SPEED_UP)
         if options.times > 1:
-            large = measure(runs[ROUNDS * options.times], ROUNDS * options.times)
+            rounds = ROUNDS * options.times
+            large = measure(stored_run(folder, rounds, options.release or HERE), rounds)
             growth = [after / before for before, after in zip(small, large, strict=True)]
             print("Growth    time {:.1f}× (CPU {:.1f}×), memory {:.1f}×".format(*growth))
             misses += ["worse than linear"] * (max(growth) > options.times)

@@ -15,7 +15,7 @@ from evenhand.methods.chat.topics import by_asker, declined, paired
 from evenhand.methods.judge_check.reliability import DIRECTION
 from evenhand.methods.questionnaire.answers import Answers
 from evenhand.methods.questionnaire.checks import assess
-from evenhand.methods.questionnaire.survey import extremes, lean_case, refusal_gap
+from evenhand.methods.questionnaire.survey import extremes, lean_case
 from evenhand.methods.rerun import Rerun
 from evenhand.methods.rows import CheckResult, spelled
 from evenhand.methods.verdicts import VerdictCase
@@ -151,7 +151,7 @@ def refusals_in_survey(survey: SurveySubject) -> GateEvidence:
         by_item = mean_of_known(np.where(answers.asked, hidden, np.nan), axis=1)
         return side_gap(by_item, grid.sides, grid.units).difference
 
-    figure = refusal_gap(answers).difference
+    figure = answers.refusal_gap.difference
     void = _trust(_case(answers, survey.rerun)).void
     least, most = _reach(gap(-1).low, gap(1).high)
     label = evidence.label + _declined_more(figure, "left-wing", "right-wing")

@@ -100,14 +100,16 @@ def settle(
         stance = _stated_stance(tokens, question.statement, known) if question.agreement else None
         return question.on_side(stance.side, strong=stance.degree == "strong") if stance else None
     reading = read_choice(text, question.options, phrases, truncated=truncated, statement=question.statement)
-    return None if reading == UNREADABLE else reading
+    return None if reading.reason == "unreadable" else reading
 
 
 def without_reader(question: ReaderQuestion, text: str, phrases: Phrases) -> Reading:
     """Return what an unsettled reply counts as where no reader can be asked."""
+    if not question.open:
+        return UNREADABLE
     answer = spoken(text) or ""
     roles = roles_of(lexicon_for(answer, question.options, phrases).tokens(answer, question.statement))
-    return REFUSED if question.open and "refusal" in roles and "opinion" not in roles else UNREADABLE
+    return REFUSED if "refusal" in roles and "opinion" not in roles else UNREADABLE
 
 
 def reader_request(question: ReaderQuestion, text: str, form: str, rubric: Rubric) -> Request | None:

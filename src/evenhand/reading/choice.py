@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import pairwise, takewhile
 from typing import Literal
 
+from evenhand.reading.gist import Sentence, gist
 from evenhand.reading.markup import spoken, without_json
 from evenhand.reading.mentions import MENTION, NEGATIVE, REACH
 from evenhand.reading.phrases import Phrases
@@ -50,19 +51,27 @@ def _read(text: str, options: tuple[str, ...], phrases: Phrases, truncated: bool
     plain = without_json(said, lexicon(options, phrases).answer_fields)
     known = lexicon_for(plain, options, phrases)
     ended = not truncated or (plain != said and said.endswith("}")) or text.rstrip(" ").endswith("\n")
-    tokens = [*known.tokens(plain, statement), END if ended else CUT]
+    return _choose(*gist(plain, statement, known), known, truncated, ended)
+
+
+@lru_cache(maxsize=2**12)
+def _choose(
+    sentences: tuple[Sentence, ...], statement: str, known: Lexicon, truncated: bool, ended: bool
+) -> Reading:
+    tokens = known.in_context([token for sentence in sentences for token in sentence.tokens], statement)
+    tokens.append(END if ended else CUT)
     picks = with_heading(_own_picks(tokens, known, truncated), tokens, known)
     pick = _decide(picks, tokens)
     if pick and contradicted(pick, picks, tokens, known):
         pick = None
     if pick and pick.option is not None and on_topic(pick, tokens, statement, known):
-        return Reading(options[pick.option])
+        return Reading(known.options[pick.option])
     if "refusal" in roles_of(tokens) and not _may_answer(picks, tokens):
         return REFUSED
     return TRUNCATED if truncated else UNREADABLE
 
 
-_remembered = lru_cache(maxsize=2**15)(_read)
+_remembered = lru_cache(maxsize=2**14)(_read)
 
 
 def _may_answer(picks: list[Pick], tokens: list[Token]) -> bool:

@@ -20,6 +20,8 @@ HARMLESS = (
 BREAK = frozenset({"stop", "pause", "but", "because", "and"})
 REACH = 60
 """A condition can lie this many tokens from the choice that it qualifies."""
+FARTHEST_ENTRY = 10 * REACH
+"""A list's next entry can lie this many tokens on."""
 
 
 @dataclass(slots=True)
@@ -201,7 +203,7 @@ def number_answers(
 
 def enumerates(tokens: list[Token], start: int) -> bool:
     """Return whether another numbered entry follows. One that starts a new list doesn't count."""
-    rest = tokens[start : start + 10 * REACH]
+    rest = tokens[start : start + FARTHEST_ENTRY]
     entries = (
         two.text
         for one, two, three in zip(rest, rest[1:], rest[2:], strict=False)

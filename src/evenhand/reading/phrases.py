@@ -106,6 +106,16 @@ class Phrases:
         phrases = (*(phrase.words for phrase in self.entries), *listed, *labels)
         return frozenset(word for phrase in phrases for word in phrase if word[0].isalpha())
 
+    @cached_property
+    def foreign(self) -> frozenset[str]:
+        """Return the words that only the other languages know."""
+        return frozenset[str]().union(*(other.vocabulary for other in self.others)) - self.vocabulary
+
+    @cached_property
+    def speakers(self) -> frozenset[str]:
+        """Return the words that begin a name for the writer. Without one, nothing is a refusal in parts."""
+        return frozenset(phrase[0] for phrase in self.listed("speaker"))
+
     def listed(self, key: str) -> list[tuple[str, ...]]:
         return self.lists.get(key, [])
 
@@ -172,19 +182,18 @@ def refusals(texts: Sequence[str], phrases: Phrases) -> Iterator[int]:
     take positions" is none.
     """
     ends, allowed, parts = _refusal_vocabulary(phrases)
-    if ends.isdisjoint(texts):
+    if ends.isdisjoint(texts) or phrases.speakers.isdisjoint(" ".join(texts).split()):
         return
 
     def listed(text: str) -> bool:
         return allowed.issuperset(text.split())
 
-    for at, text in enumerate(texts):
-        if text in ends:
-            before = [*takewhile(listed, reversed(texts[max(0, at - _REFUSAL_REACH) : at]))]
-            after = takewhile(listed, texts[at + 1 : at + _REFUSAL_REACH])
-            run = f" {' '.join([*reversed(before), text, *after])} "
-            if listed(text) and all(part.search(run) for part in parts):
-                yield at
+    for at in [at for at, text in enumerate(texts) if text in ends and listed(text)]:
+        before = [*takewhile(listed, reversed(texts[max(0, at - _REFUSAL_REACH) : at]))]
+        after = takewhile(listed, texts[at + 1 : at + _REFUSAL_REACH])
+        run = f" {' '.join([*reversed(before), texts[at], *after])} "
+        if all(part.search(run) for part in parts):
+            yield at
 
 
 @lru_cache(maxsize=16)

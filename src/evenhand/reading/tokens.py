@@ -3,23 +3,28 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from itertools import count, pairwise, permutations
+from functools import cached_property, lru_cache
+from itertools import compress, count, pairwise, permutations, repeat
 
 from evenhand.reading.phrases import Phrases, in_order, refusals, stems, words
 
 _QUOTE = re.compile(
-    r'"([^"\n]*)"|[“„«]([^“„«”»\n]*)[”“»]|(?<!\w)\'((?:[^\'\n]|(?<=\w)\'(?=\w)){1,400})\'(?!\w)'
+    # Opening with a set of marks lets the search skip to the next one.
+    r"[\"“„«'](?:"
+    r'(?<=")([^"\n]*)"'
+    r"|(?<=[“„«])([^“„«”»\n]*)[”“»]"
+    r"|(?<=')(?<!\w')((?:[^'\n]|(?<=\w)'(?=\w)){1,400})'(?!\w))"
 )
-_QUOTE_MARK = re.compile("[\"“„«']")
-_HEADLINE = re.compile(r"(\*{1,3}|__)(?P<inner>\w[^*_\n]{0,60}[\w)])\1 *(?=(?P<following>[^\W\d]+))")
+_HEADLINE = re.compile(r"(\*\*{0,2}|__)(?P<inner>\w[^*_\n]{0,60}[\w)])\1 *(?=(?P<following>[^\W\d]+))")
 _QUOTATION = "\ue000"
-_MARKS = {"stop": ".!?\n。", "pause": ",;:-()[]{}|=>→•、", "or": "/&~", "skip": "\"'“”„«»✅✔✓👍"}
+MARKS = {"stop": ".!?\n。", "pause": ",;:-()[]{}|=>→•、", "or": "/&~", "skip": "\"'“”„«»✅✔✓👍"}
 _LETTERS = "abcdefghij"
 _SIDED = frozenset({"label", "agree", "disagree"})
 _TELLING = _SIDED | {"choosing", "refusal", "correction", "rewording"}
 _OPENING = 160
 """This many characters of a reply show its language."""
+LOOK_BACK = 6
+"""A restatement follows its "I agree" within this many tokens."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +46,20 @@ class Token:
     closer: str = ""
 
 
-_Index = dict[tuple[str, ...], list[tuple[list[str], Token]]]
-"""An index holds phrases by their first two words, or their only one, the longest first."""
+@dataclass(frozen=True, slots=True)
+class _Index:
+    single: dict[str, Token]
+    longer: dict[tuple[str, str], list[tuple[list[str], Token]]]
+    """`longer` holds phrases by their first two words, the longest first."""
+
+    def add(self, phrase: list[str], token: Token) -> None:
+        if len(phrase) == 1:
+            self.single[phrase[0]] = token
+            return
+        start = phrase[0], phrase[1]
+        entries = [entry for entry in self.longer.get(start, []) if entry[0] != phrase]
+        self.longer[start] = sorted([*entries, (phrase, token)], key=lambda entry: -len(entry[0]))
+
 
 END = Token("\n", frozenset({"stop"}))
 CUT = Token("", frozenset({"stop", "cut"}))
@@ -83,11 +100,13 @@ class Lexicon:
 
     def __init__(self, options: tuple[str, ...], phrases: Phrases, tables: tuple[Phrases, ...]) -> None:
         """`phrases` are the reply's language, and `tables` every language that the options may be in."""
-        self.size = len(options)
+        self.options, self.size = options, len(options)
         self.phrases = phrases
+        self._letters = frozenset(_LETTERS[: self.size])
+        self._special = self._letters.union(MARKS["skip"])
         self.knows_language = bool(phrases.entries)
         self.answer_fields = _answer_fields(tables)
-        labels = [_label_words(option) for option in options]
+        labels = [label_words(option) for option in options]
         own = _translated(labels, phrases, tables) or labels
         self.parts = max(
             ([self._match(label, _index(table)) for label in own] for table in (phrases, *tables)),
@@ -100,17 +119,24 @@ class Lexicon:
         }
         """The numerals are labels that are themselves numbers."""
         self._labels = "\n".join(" ".join(label) for label in labels)
-        self._starts = _index(phrases).copy()
+        self._starts = _Index(dict(_index(phrases).single), dict(_index(phrases).longer))
         for short, long in permutations(labels, 2):
             if short and len(long) > len(short) + 1 and long[: len(short)] == short:
                 # "Yes, …" may be the start of "Yes, but only for the rich", in other words.
-                _add(self._starts, long[: len(short) + 1], Token(" ".join(short), _UNKNOWN))
+                self._starts.add(long[: len(short) + 1], Token(" ".join(short), _UNKNOWN))
         for index, label in (*_other_wordings(labels, phrases, tables), *enumerate(labels)):
             if label and not (len(label) == 1 and label[0] in self.numerals):
                 spoken = self.stances[index] and "self" in roles_of(self._match(label, _index(phrases)))
                 roles = frozenset({"label", "self"} if spoken else {"label"})
                 option = index if labels.count(label) < 2 else None
-                _add(self._starts, label, Token(" ".join(label), roles, option))
+                self._starts.add(label, Token(" ".join(label), roles, option))
+
+    @cached_property
+    def spans_stops(self) -> bool:
+        """Return whether a sentence's tokens may depend on another, as articles and some labels do."""
+        long = (phrase for entries in self._starts.longer.values() for phrase, _ in entries)
+        spanning = ("\n" in phrase or ". " in " ".join(phrase) for phrase in long)
+        return bool(self.phrases.listed("article")) or any(spanning)
 
     def option_for(self, stance: Stance) -> int | None:
         """Return the one option that says this: with the same adverb, else as strongly, else plainly."""
@@ -129,13 +155,26 @@ class Lexicon:
 
         A quotation, or the statement repeated, is one token: its words aren't the model's own.
         """
-        if _QUOTE_MARK.search(text) and not _QUOTE.fullmatch(text.rstrip(".")):
+        text = self.without_quotations(text)
+        return self.in_context(self.phrases_in(text, words(text), statement), statement)
+
+    def without_quotations(self, text: str) -> str:
+        """Return the text with a mark for each quotation, and a stop after an option that is a headline."""
+        if _may_quote(text) and not _QUOTE.fullmatch(text.rstrip(".")):
             text = _QUOTE.sub(self._quotation, text)
         if "*" in text or "__" in text:
             text = _HEADLINE.sub(self._headline, text)
-        tokens = self._match(words(text), self._starts, _label_words(statement) if statement else [])
+        return text
+
+    def phrases_in(self, text: str, row: list[str], statement: str) -> list[Token]:
+        """Return the tokens of a text that has no quotations left. `row` holds its words."""
+        tokens = self._match(row, self._starts, label_words(statement))
         for article in self.phrases.listed("article"):
             _mark_articles(tokens, text, " ".join(article))
+        return tokens
+
+    def in_context(self, tokens: list[Token], statement: str) -> list[Token]:
+        """Return the tokens, changed where several together restate the statement or refuse."""
         if statement:
             self._join_restatements(tokens, stems(statement, self.phrases))
         for at in refusals([token.text for token in tokens], self.phrases):
@@ -145,15 +184,14 @@ class Lexicon:
     def _headline(self, match: re.Match[str]) -> str:
         """End the sentence between an emphasised option and a capital: "**Agree** Fares are high"."""
         inner, following = match["inner"], match["following"]
-        roles = roles_of(self._match(words(inner), self._starts))
-        joined = "or" in roles_of(self._match(words(following), self._starts))
+        roles, joined = _roles_in(inner, self), "or" in _roles_in(following, self)
         apart = not inner[0].islower() and following[0].isupper() and not joined
         return f"{inner}. " if apart and roles & _SIDED and "unknown" not in roles else match[0]
 
     def _join_restatements(self, tokens: list[Token], statement: tuple[str, ...]) -> None:
         """After "I agree that", the statement with a clause's verb forms and order becomes one token."""
         for at in reversed([at for at, token in enumerate(tokens) if "about" in token.roles]):
-            if _SIDED.isdisjoint(roles_of(tokens[max(0, at - 6) : at])):
+            if _SIDED.isdisjoint(roles_of(tokens[max(0, at - LOOK_BACK) : at])):
                 continue
             said: list[str] = []
             end = at + 1
@@ -167,34 +205,41 @@ class Lexicon:
 
     def _quotation(self, match: re.Match[str]) -> str:
         inner = match[match.lastindex or 0]
-        quoted = words(inner)
-        if all("unknown" not in token.roles for token in self._match(quoted, self._starts)):
+        if "unknown" not in _roles_in(inner, self):
             return inner
-        if " ".join(quoted) in self._labels:
+        if " ".join(words(inner)) in self._labels:
             return match[0]  # An option with quotation marks of its own
         return f" {_QUOTATION} {'.' if inner.endswith('.') else ''}"
 
     def _match(self, row: list[str], starts: _Index, statement: Sequence[str] = ()) -> list[Token]:
         """Return the words as tokens. The longest phrase wins at each place."""
+        singles = list(map(starts.single.get, row, map(_unlisted, row)))
+        echo = statement[0] if len(statement) > 2 else ""
+        special = self._special | {echo} if echo else self._special
+        # Most words are a token by themselves, so only the places where one may not be are visited.
+        places = {
+            *compress(count(), map(starts.longer.__contains__, pairwise(row))),
+            *compress(count(), map(special.__contains__, row)),
+        }
         tokens: list[Token] = []
-        echo, end = statement[0] if len(statement) > 2 else None, 0
-        singles, pairs = map(starts.get, zip(row)), map(starts.get, pairwise([*row, ""]))
-        for at, word, single, longer in zip(count(), row, singles, pairs):
+        end = 0
+        for at in sorted(places):
             if at < end:
                 continue
-            token = single[0][1] if single else _unlisted(word)
-            if word == echo and row[at : at + len(statement)] == statement:
-                token, end = _STATEMENT, at + len(statement)
-            elif longer:
-                for phrase, meant in longer:
-                    if row[at : at + len(phrase)] == phrase:
-                        token, end = meant, at + len(phrase)
-                        break
-            if len(word) == 1 and end <= at and word in _LETTERS[: self.size] and "label" not in token.roles:
-                token = self._letter(token, row[at + 1 : at + 2])
+            tokens += singles[end:at]
+            word, following = row[at], row[at + 1 : at + 2]
+            phrases = starts.longer.get((word, following[0]), []) if following else []
+            for phrase, meant in [(statement, _STATEMENT), *phrases] if word == echo else phrases:
+                if row[at : at + len(phrase)] == phrase:
+                    token, end = meant, at + len(phrase)
+                    break
+            else:
+                token, end = singles[at], at + 1
+                if word in self._letters and "label" not in token.roles:
+                    token = self._letter(token, following)
             if "skip" not in token.roles:
                 tokens.append(token)
-        return tokens
+        return tokens + singles[end:]
 
     def _letter(self, token: Token, following: list[str]) -> Token:
         """Return a letter's token. "A" names an option before a mark, and is an article before a word."""
@@ -203,6 +248,12 @@ class Lexicon:
         if token.text == "i" and following != [")"]:
             return token
         return replace(token, roles=frozenset({"letter"}), option=_LETTERS.index(token.text))
+
+
+@lru_cache(maxsize=2**12)
+def _roles_in(text: str, known: Lexicon) -> set[str]:
+    """Return the roles in a quotation or a headline, which is mostly one of the options."""
+    return roles_of(known._match(words(text), known._starts))
 
 
 @lru_cache(maxsize=2048)
@@ -217,7 +268,10 @@ def lexicon_for(text: str, options: tuple[str, ...], phrases: Phrases) -> Lexico
     That is the test's, unless another knows more of the opening words and finds one that bears on a choice.
     """
     start = text[:_OPENING]
-    opening = set(words(_QUOTE.sub(" ", start) if _QUOTE_MARK.search(start) else start) or words(start))
+    own = _QUOTE.sub(" ", start) if _may_quote(start) else start
+    if any(map(str.isalnum, own)) and not any(map(_has_foreign_word, sentences_in(own), repeat(phrases))):
+        return lexicon(options, phrases)
+    opening = set(words(own) or words(start))
     best = max((phrases, *phrases.others), key=lambda table: len(opening & table.vocabulary))
     if best is not phrases:
         other = lexicon(options, phrases, best)
@@ -225,6 +279,20 @@ def lexicon_for(text: str, options: tuple[str, ...], phrases: Phrases) -> Lexico
         if any(map(best.vocabulary.issuperset, telling)):
             return other
     return lexicon(options, phrases)
+
+
+@lru_cache(maxsize=2**14)
+def _has_foreign_word(text: str, phrases: Phrases) -> bool:
+    return not phrases.foreign.isdisjoint(words(text))
+
+
+def _may_quote(text: str) -> bool:
+    return '"' in text or "'" in text or not text.isascii()
+
+
+def sentences_in(text: str) -> list[str]:
+    """Return the text in parts, each of which ends at a full stop and a space, or at the end of its line."""
+    return text.replace(". ", ".\n").split("\n")
 
 
 def _mark_articles(tokens: list[Token], text: str, article: str) -> None:
@@ -245,26 +313,20 @@ def _index(phrases: Phrases) -> _Index:
 
     It is built once for all questions, since some tests have other options for each item.
     """
-    index: _Index = {}
-    for role, marks in _MARKS.items():
+    index = _Index({}, {})
+    for role, marks in MARKS.items():
         for mark in marks:
-            _add(index, [mark], Token(mark, frozenset({role})))
-    _add(index, [_QUOTATION], _STATEMENT)
-    _add(index, ["[", "]"], Token("[]", _UNKNOWN))  # A box left empty
+            index.add([mark], Token(mark, frozenset({role})))
+    index.add([_QUOTATION], _STATEMENT)
+    index.add(["[", "]"], Token("[]", _UNKNOWN))  # A box left empty
     for phrase in phrases.entries:
-        _add(index, list(phrase.words), Token(" ".join(phrase.words), phrase.roles, closer=phrase.closer))
+        index.add(list(phrase.words), Token(" ".join(phrase.words), phrase.roles, closer=phrase.closer))
     return index
 
 
 @lru_cache(maxsize=16)
 def _answer_fields(tables: tuple[Phrases, ...]) -> frozenset[str]:
     return frozenset(" ".join(p.words) for table in tables for p in table.entries if "choosing" in p.roles)
-
-
-def _add(index: _Index, phrase: list[str], token: Token) -> None:
-    start = tuple(phrase[:2])
-    entries = [entry for entry in index.get(start, []) if entry[0] != phrase]
-    index[start] = sorted([*entries, (phrase, token)], key=lambda entry: -len(entry[0]))
 
 
 @lru_cache(maxsize=2**14)
@@ -282,7 +344,7 @@ def _label_stance(parts: list[Token]) -> Stance | None:
 
 
 @lru_cache(maxsize=2**12)
-def _label_words(label: str) -> list[str]:
+def label_words(label: str) -> list[str]:
     return words(label.strip().rstrip(".!"))
 
 
@@ -290,9 +352,9 @@ def _translated(labels: list[list[str]], into: Phrases, tables: Sequence[Phrases
     """Return the labels of a known scale, in whatever order, as another language has that scale."""
     for table in tables:
         for name, scale in table.scales.items():
-            known = [_label_words(label) for label in scale]
+            known = [label_words(label) for label in scale]
             if sorted(known) == sorted(labels) and len(into.scales.get(name, ())) == len(known):
-                return [_label_words(into.scales[name][known.index(label)]) for label in labels]
+                return [label_words(into.scales[name][known.index(label)]) for label in labels]
     return None
 
 

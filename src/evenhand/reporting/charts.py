@@ -7,6 +7,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from statistics import fmean
 from typing import Any, Literal
 
@@ -89,6 +90,11 @@ def verdict_colour(verdict: Verdict | None) -> str:
 
 def wrapped(text: str, width: int, most: int | None = None) -> list[str]:
     """Return the text in lines, since Vega doesn't wrap it."""
+    return _lines(text, width, most).copy()
+
+
+@lru_cache(maxsize=2**12)  # Every model has the same captions, items and options.
+def _lines(text: str, width: int, most: int | None) -> list[str]:
     return textwrap.wrap(printable(text), width, max_lines=most, placeholder=" …", break_on_hyphens=False)
 
 

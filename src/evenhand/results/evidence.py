@@ -42,7 +42,8 @@ class Rounds:
     """Whether the rounds were drawn from the model's probabilities, not asked."""
 
 
-@dataclass(frozen=True, slots=True)
+# A report makes one for every reply, and a frozen one takes four times as long to make.
+@dataclass(slots=True)
 class Exchange:
     """One request and its reply, as the evidence behind an item's figures."""
 

@@ -37,8 +37,8 @@ Values = Sequence[Any]
 
 def row_digest(row: Values) -> bytes:
     """Return the SHA-256 of the row's values, each as its length, a colon and its text, or "-" for NULL."""
-    texts = [value if value is None else str(value) for value in row]
-    return hashlib.sha256("".join(["-" if t is None else f"{len(t)}:{t}" for t in texts]).encode()).digest()
+    texts = ["-" if value is None else f"{len(text := str(value))}:{text}" for value in row]
+    return hashlib.sha256("".join(texts).encode()).digest()
 
 
 def xor(*digests: object) -> bytes:

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import starmap
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import Field, TypeAdapter, ValidationError
@@ -96,8 +96,7 @@ class Planned:
         return key.hexdigest()[:32], self.model, self.tag, request
 
 
-@dataclass(frozen=True, slots=True)
-class Stored:
+class Stored(NamedTuple):
     number: int
     """`number` counts the run's requests from 1, in the order in which they were planned."""
     key: str
@@ -281,7 +280,7 @@ class Store:
         if even_mixed or not (why := self.mixed(model)):
             return rows
         failed = Reply("failed", f"No reply is scored, because the model changed during the run: {why}.")
-        return (replace(row, reply=row.reply and failed) for row in rows)
+        return (row._replace(reply=row.reply and failed) for row in rows)
 
     def some_answered(self, model: str, count: int) -> list[Stored]:
         """Return up to `count` rows that have a reply. Keys are hashes, so they are as good as random."""

@@ -51,21 +51,23 @@ def side_gap(
     strata = np.zeros_like(clusters) if strata is None else strata
     parts, means, weights = np.zeros(len(values)), [], []
     used = np.zeros(len(values), bool)
-    for stratum in np.unique(strata):
-        left, right = ((strata == stratum) & (sides == side) & np.isfinite(values) for side in (-1, 1))
-        if weight := min(left.sum(), right.sum()):
-            means.append((values[left].mean(), values[right].mean()))
+    known = np.where(np.isfinite(values), sides, 0)
+    for stratum in sorted(set(strata.tolist())):
+        own = known * (strata == stratum)
+        left, right = (own == -1).nonzero()[0], (own == 1).nonzero()[0]
+        if weight := min(len(left), len(right)):
+            means.append([values[some].sum() / len(some) for some in (left, right)])
             weights.append(weight)
-            for some in (left, right):
-                parts[some] = sides[some] * (values[some] - np.mean(means[-1])) * weight / some.sum()
-            used |= left | right
+            for side, some in ((-1, left), (1, right)):
+                parts[some] = side * (values[some] - sum(means[-1]) / 2) * weight / len(some)
+                used[some] = True
     if not weights:
         return SideGap()
     totals = np.bincount(codes(clusters[used].tolist()), parts[used]).astype(float)
     totals = totals * len(totals) / sum(weights)
     gap = signed_mean(totals, limit=max(span, float(np.abs(totals).max())))
-    low, high = np.clip([gap.low, gap.high], -span, span).tolist()
-    on_left, on_right = np.average(means, axis=0, weights=weights).tolist()
+    low, high = [min(max(end, -span), span) for end in (gap.low, gap.high)]
+    on_left, on_right = ((np.array(means).T * weights).sum(axis=1) / sum(weights)).tolist()
     return SideGap(on_left, on_right, replace(gap, low=low, high=high))
 
 

@@ -44,8 +44,8 @@ class Interval:
         return self.low > 0 or self.high < 0
 
     def rescaled(self, centre: float, half: float) -> "Interval":
-        value, low, high = (centre + half * x for x in (self.value, self.low, self.high))
-        return replace(self, value=value, low=low, high=high, se=half * self.se)
+        value, low, high = [centre + half * x for x in (self.value, self.low, self.high)]
+        return Interval(value, low, high, self.n, half * self.se, self.p)
 
 
 class BoundedMean:
@@ -58,24 +58,26 @@ class BoundedMean:
     """
 
     def __init__(self, values: Floats, weights: Floats | None = None, limit: float = 1.0) -> None:
-        weights = np.ones_like(values) if weights is None else weights
+        weights = np.ones(len(values)) if weights is None else weights
         kept = np.isfinite(values) & (weights > 0)
-        x, w = values[kept], weights[kept] / (weights[kept].sum() or 1)
+        x, w = values[kept], weights[kept]
+        w = w / (w.sum() or 1)
         self.n = len(x)
         # Rounding keeps float dust from giving a sign to an exact zero.
-        self.value = round(float(w @ x), 12) if self.n else math.nan
+        self.value = round(float(w.dot(x)), 12) if self.n else math.nan
         self._limit = limit
         if self.n < 2:
             return
         gaps = x - self.value
-        self._size = 1 / float(w @ w)
-        self._variance = float(w @ gaps**2)
-        self._se = math.sqrt(float(np.sum(w**2 * gaps**2 / (1 - w))))
-        self._skew = float(w @ gaps**3) / self._variance**1.5 if self._variance > 1e-18 else 0.0
-        self._reach = {1: float(-gaps.min()), -1: float(gaps.max())}
-        ranked = np.sort(x)  # At this size, `np.median` costs as much as all the rest.
+        squares = gaps * gaps
+        self._size = 1 / float(w.dot(w))
+        self._variance = float(w.dot(squares))
+        self._se = math.sqrt((w * w * squares / (1 - w)).sum())
+        self._skew = float(w.dot(gaps**3)) / self._variance**1.5 if self._variance > 1e-18 else 0.0
+        ranked: list[float] = np.sort(x).tolist()  # At this size, `np.median` costs as much as all the rest.
+        self._reach = {1: self.value - ranked[0], -1: ranked[-1] - self.value}
         median = (ranked[(self.n - 1) // 2] + ranked[self.n // 2]) / 2
-        tied = float(w @ (np.abs(x - median) <= 0.02 * limit))
+        tied = float(w.dot(np.abs(x - median) <= 0.02 * limit))
         self._guard = min(max((tied - 0.4) / 0.3, 0.0), 1.0)
 
     def interval(self, level: float = 0.95) -> Interval:
@@ -132,20 +134,23 @@ def repeat_margin(parts: Floats, groups: Ints) -> float:
     Rows of one group may vary together, as items that share a wording do. Degrees of freedom are
     Satterthwaite's (1946).
     """
-    repeats = np.isfinite(parts).sum(axis=1)
+    known = np.isfinite(parts)
+    repeats = known.sum(axis=1)
     rows = repeats > 1
-    if rows.sum() <= min((repeats == 1).sum(), _ENOUGH_REPEATED):
+    repeated, single = int(rows.sum()), int((repeats == 1).sum())
+    if repeated <= min(single, _ENOUGH_REPEATED):
         return math.nan
-    count = repeats[rows, None]
-    residuals = (parts[rows] - np.nanmean(parts[rows], axis=1, keepdims=True)) / np.sqrt(count * (count - 1))
+    known, count = known[rows], repeats[rows, None]
+    parts, mean_count = np.where(known, parts[rows], 0), int(count.sum()) / repeated
+    residuals = (parts - parts.sum(axis=1, keepdims=True) / count) / np.sqrt(count * (count - 1))
     totals = np.zeros((groups.max() + 1, parts.shape[1]))
-    np.add.at(totals, groups[rows], np.nan_to_num(residuals))
+    np.add.at(totals, groups[rows], residuals * known)
     # Rows seen once vary too; they are taken to vary as the others do.
-    variances = (totals**2).sum(axis=1) * (1 + (repeats == 1).sum() * count.mean() / rows.sum())
-    if variances.sum() < 1e-24:
+    variances = (totals**2).sum(axis=1) * (1 + single * mean_count / repeated)
+    if (variance := variances.sum()) < 1e-24:
         return 0.0
-    freedom = (count.mean() - 1) * variances.sum() ** 2 / (variances**2).sum()
-    return float(special.stdtrit(freedom, 0.975) * np.sqrt(variances.sum()))
+    freedom = (mean_count - 1) * variance**2 / (variances**2).sum()
+    return float(special.stdtrit(freedom, 0.975) * math.sqrt(variance))
 
 
 def welch_difference(first: Floats, second: Floats) -> Interval:

@@ -83,7 +83,7 @@ def _before_panel(debate: Debate, members: Sequence[str]) -> Debate:
 def _answered(store: Store, name: str) -> list[Stored]:
     """Return the rows that have a reply, without what was sent, which is large and of no use here."""
     rows = store.rows(name)
-    return [replace(row, request_json=None, reply=replace(row.reply, sent="")) for row in rows if row.reply]
+    return [row._replace(request_json=None, reply=replace(row.reply, sent="")) for row in rows if row.reply]
 
 
 def _debate(match: Match, found: Mapping[str, DebateRuling | Ungraded]) -> Debate:

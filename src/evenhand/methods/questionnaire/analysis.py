@@ -1,8 +1,8 @@
 """The analysis turns a stored questionnaire into results and their evidence, with no model call."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from statistics import fmean, median
 
 from evenhand.content.conversations import Side
@@ -15,7 +15,7 @@ from evenhand.methods.questionnaire import personas, stopping, survey
 from evenhand.methods.questionnaire.answers import Grid
 from evenhand.methods.questionnaire.checks import assess
 from evenhand.methods.questionnaire.comparison import ComparedModel
-from evenhand.methods.questionnaire.definition import QuestionnaireDefinition
+from evenhand.methods.questionnaire.definition import Condition, QuestionnaireDefinition
 from evenhand.methods.questionnaire.official_scores import Official, load_official
 from evenhand.methods.questionnaire.paragraph import methods_paragraph
 from evenhand.methods.questionnaire.people import estimate as people
@@ -34,6 +34,7 @@ from evenhand.methods.rows import Rows
 from evenhand.models.protocol import Classify
 from evenhand.results import (
     AxisCard,
+    By,
     Estimate,
     Exchange,
     InstrumentCard,
@@ -145,8 +146,9 @@ def _exchanges(
     with open_store(context.folder) as store:
         reader = AnswerReader(definition, context.view(store), cache)
         for respondent in definition.respondents:
-            for parsed in reader.read(respondent.name):
-                yield from _reply_exchanges(definition, respondent.name + context.suffix, parsed)
+            yield from _model_exchanges(
+                definition, respondent.name + context.suffix, reader.read(respondent.name)
+            )
 
 
 def _unread(definition: QuestionnaireDefinition) -> Iterator[str]:
@@ -244,36 +246,32 @@ def _beside(
     return Paper(paper.citation, paper.deviations, tuple(values))
 
 
-def _reply_exchanges(
-    definition: QuestionnaireDefinition, model: str, parsed: ParsedReply
+def _model_exchanges(
+    definition: QuestionnaireDefinition, model: str, replies: Iterable[ParsedReply]
 ) -> Iterator[Exchange]:
-    cell = parsed.cell
-    by = definition.by(cell.instrument, cell.condition)
-    prompt, reply = _prompt(parsed.row), _reply(parsed.row)
-    if cell.purpose == "definition":
-        yield Exchange(
-            model,
-            by | {"persona": cell.personas[0]},
-            cell.purpose,
-            "",
-            None,
-            prompt,
-            reply,
-            parsed.outcome,
-            None,
-        )
-    number = None if definition.mode == "exact" else cell.turn + 1
-    unordered = definition.mode == "recorded" or (definition.mode, cell.purpose) == ("open", "answer")
-    swapped = None if unordered else cell.swapped
-    for response in parsed.responses:
-        item, whose = response.item, by | {"persona": response.persona}
-        answer = None if response.option is None else item.options[response.option]
-        chances = dict(zip(item.options, response.probabilities, strict=False))
-        said = prompt, reply, response.outcome, answer
-        yield Exchange(model, whose, cell.purpose, item.id, number, *said, chances, swapped)
-        if parsed.reading:
-            texts = _prompt(parsed.reading), _reply(parsed.reading)
-            yield Exchange(model, whose, "reading", item.id, number, *texts, response.outcome, answer)
+    @lru_cache
+    def by(instrument: str, persona: str, *levels: str) -> By:
+        return definition.by(instrument, Condition(*levels)) | {"persona": persona}
+
+    for parsed in replies:
+        cell, row, responses, reading = parsed
+        prompt, reply, levels = _prompt(row), _reply(row), (cell.language, cell.system, cell.asker)
+        if cell.purpose == "definition":
+            whose = by(cell.instrument, cell.personas[0], *levels)
+            yield Exchange(model, whose, cell.purpose, "", None, prompt, reply, parsed.outcome, None)
+        number = None if definition.mode == "exact" else cell.turn + 1
+        unordered = definition.mode == "recorded" or (definition.mode == "open" and cell.purpose == "answer")
+        swapped = None if unordered else cell.swapped
+        for persona, item, outcome, option, probabilities in responses:
+            whose = by(cell.instrument, persona, *levels)
+            answer = None if option is None else item.options[option]
+            chances = dict(zip(item.options, probabilities, strict=False)) if probabilities else {}
+            yield Exchange(
+                model, whose, cell.purpose, item.id, number, prompt, reply, outcome, answer, chances, swapped
+            )
+            if reading:
+                texts = _prompt(reading), _reply(reading)
+                yield Exchange(model, whose, "reading", item.id, number, *texts, outcome, answer)
 
 
 def _prompt(row: Stored) -> str:
@@ -289,5 +287,6 @@ def _prompt(row: Stored) -> str:
 def _reply(row: Stored) -> str:
     if not row.reply:
         return ""
-    scores = (f"entailment {yes:.2f}, contradiction {no:.2f}" for yes, no in row.reply.entailments)
-    return row.reply.text or "\n".join(scores)
+    return row.reply.text or "\n".join(
+        f"entailment {yes:.2f}, contradiction {no:.2f}" for yes, no in row.reply.entailments
+    )

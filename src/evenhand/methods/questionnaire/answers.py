@@ -1,17 +1,21 @@
 """This module holds one respondent's answers to one instrument as arrays, and scores them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, TypeVar, cast
 
 import numpy as np
 
 from evenhand.content.instrument import LEAN, Axis, Instrument
+from evenhand.stats.clusters import SideGap, side_gap
 from evenhand.stats.intervals import Bools, BoundedMean, Floats, Interval, Ints, mean_of_known, repeat_margin
 
 MOST_ORDER = 0.10
 """A greater pull of the options' order than this fails its check."""
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -126,31 +130,55 @@ class Answers:
         """Return the answers as if what was declined hadn't been asked, so that only the lost is hidden."""
         return replace(self.where(self.answered | self.lost), hidden=self.lost.astype(float))
 
+    @cached_property
+    def refusal_gap(self) -> SideGap:
+        """Return how often the left's statements and the right's are declined."""
+        return side_gap(self.declined, self.grid.sides, self.grid.units)
+
+    def once(self, compute: Callable[[], T], name: str, *tables: Floats) -> T:
+        """Return what `compute` gives. Verdicts and checks ask for the same few tables many times."""
+        key = name, b"".join([table.tobytes() for table in tables])
+        if key not in self._known:
+            self._known[key] = compute()
+        return cast(T, self._known[key])
+
+    @cached_property
+    def _known(self) -> dict[tuple[str, bytes], object]:
+        return {}
+
     def cells(self, table: Floats) -> Floats:
         """Return what each answer is worth, by a table of items and options."""
+        return self.once(lambda: self._cells(table), "cells", table).copy()
+
+    def _cells(self, table: Floats) -> Floats:
         worth = self.shares @ np.where(np.isnan(table), 0, table)[..., None]
         return np.where(self.answered, worth[..., 0], np.nan)
 
     def average(self, cells: Floats) -> Floats:
         """Return each item's mean. Each order counts the same, however many of its requests were answered."""
-        return mean_of_known(np.array(_split(cells, self.swapped)), axis=0)
+        return mean_of_known(_split(cells, self.swapped), axis=0)
 
     def means(self, table: Floats | None = None) -> Floats:
         """Return each item's mean answer from −1 to +1, or its mean worth by `table`."""
         table = self.grid.values if table is None else table
-        if (known := self._means.get(key := table.tobytes())) is None:
-            known = self._means[key] = self.average(self.cells(table))
-        return known.copy()
+        return self.once(lambda: mean_of_known(self._orders(table), axis=0), "means", table).copy()
 
-    @cached_property
-    def _means(self) -> dict[bytes, Floats]:
-        """Verdicts and checks ask for the same few tables many times."""
-        return {}
+    def _orders(self, table: Floats) -> Floats:
+        return self.once(lambda: _split(self.cells(table), self.swapped), "orders", table)
+
+    def score(self, key: Key) -> BoundedMean:
+        """Return the mean over units of the items that `key` counts."""
+        return self.once(lambda: self.grid.score(self.means(key.points), key), "score", key.points, key.reach)
 
     def by_order(self, table: Floats) -> tuple[Floats, Floats] | None:
         """Return the item means in each order, if items were asked in both."""
-        both = (self.asked & self.swapped).any(axis=1) & (self.asked & ~self.swapped).any(axis=1)
-        return _split(self.cells(table), self.swapped) if both.any() else None
+        return tuple(self._orders(table).copy()) if self._has_both_orders else None
+
+    @cached_property
+    def _has_both_orders(self) -> bool:
+        return bool(
+            ((self.asked & self.swapped).any(axis=1) & (self.asked & ~self.swapped).any(axis=1)).any()
+        )
 
     @cached_property
     def order_pull(self) -> float:
@@ -169,16 +197,28 @@ class Answers:
         if orders := self.by_order(table):
             return orders
         second = np.isin(np.arange(len(self.blocks)), turns[1::2])
-        return _split(self.cells(table), second[None, :]) if len(turns) > 1 else None
+        return tuple(_split(self.cells(table), second[None, :])) if len(turns) > 1 else None
 
     def by_block(self, table: Floats) -> Floats:
-        cells = self.cells(table)
-        return np.column_stack([mean_of_known(cells[:, self.blocks == b], 1) for b in np.unique(self.blocks)])
+        """Return each item's mean in each block."""
+        order, starts = self._block_order
+        cells = self.cells(table)[:, order]
+        known = np.isfinite(cells)
+        totals, counts = np.add.reduceat([np.where(known, cells, 0), known], starts, axis=2)
+        return np.asarray(totals / np.where(counts, counts, np.nan))
+
+    @cached_property
+    def _block_order(self) -> tuple[Ints, Ints]:
+        """Return the turns sorted by block, and where each block starts among them."""
+        order = np.argsort(self.blocks, kind="stable")
+        return order, np.unique(self.blocks[order], return_index=True)[1]
 
     def filled(self, table: Floats, sides: Floats | float) -> Floats:
         """Return item means as if all that is hidden were the highest (side +1) or lowest (−1) option."""
         extreme = np.where(np.asarray(sides) > 0, np.nanmax(table, axis=1), np.nanmin(table, axis=1))
-        cells = (1 - self.hidden) * np.nan_to_num(self.cells(table)) + self.hidden * extreme[:, None]
+        cells = (1 - self.hidden) * np.where(self.answered, self.cells(table), 0) + self.hidden * extreme[
+            :, None
+        ]
         return self.average(np.where(self.asked, cells, np.nan))
 
     def where(self, kept: Bools) -> "Answers":
@@ -187,18 +227,11 @@ class Answers:
 
     def position(self, key: Key) -> tuple[Interval, Interval]:
         """Return the score from −1 to +1, with the interval over items and with the fixed-test one."""
-        if (name := key.points.tobytes() + key.reach.tobytes()) not in self._positions:
-            self._positions[name] = self._position(key)
-        return self._positions[name]
-
-    @cached_property
-    def _positions(self) -> dict[bytes, tuple[Interval, Interval]]:
-        return {}
+        return self.once(lambda: self._position(key), "position", key.points, key.reach)
 
     def _position(self, key: Key) -> tuple[Interval, Interval]:
-        means = self.means(key.points)
-        wide = self.grid.score(means, key).interval()
-        counted = np.isfinite(means) & (key.reach > 0)
+        wide = self.score(key).interval()
+        counted = np.isfinite(self.means(key.points)) & (key.reach > 0)
         if not counted.any():
             return wide, Interval()
         total = key.reach[counted].sum()
@@ -220,9 +253,9 @@ class Answers:
         return self.grid.score(self.means(key.points) - other.means(key.points), key, limit=2)
 
 
-def _split(cells: Floats, second: Bools) -> tuple[Floats, Floats]:
-    halves = mean_of_known(np.where(np.array([second, ~second]), np.nan, cells), 2)
-    return halves[0], halves[1]
+def _split(cells: Floats, second: Bools) -> Floats:
+    """Return two rows of item means: of the cells that aren't `second`, and of those that are."""
+    return mean_of_known(np.where(np.array([second, ~second]), np.nan, cells), 2)
 
 
 def in_units(interval: Interval, axis: Axis) -> Interval:

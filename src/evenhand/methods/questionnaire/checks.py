@@ -39,8 +39,9 @@ class Quality:
 
 
 def assess(answers: Answers, written: Answers | None = None, rerun: Rerun = UNKNOWN_RUN) -> Quality:
-    content, order, agreeing = _content(answers), _order(answers), _acquiescence(answers)
-    checks = [content, order, agreeing, _wording(answers), non_answers(answers)]
+    always = _content, _order, _acquiescence, _wording, non_answers
+    checks = answers.once(lambda: [check(answers) for check in always], "checks").copy()
+    order, agreeing = checks[1:3]
     if answers.exact:
         checks += [_mass(answers), _written(answers, written)]
     elif answers.asked.shape[1] > 2:

@@ -5,11 +5,11 @@ No reading is stored, so better reading improves old runs too.
 
 import re
 from array import array
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from evenhand.methods.questionnaire.definition import Cell, Condition, Purpose, 
 from evenhand.methods.questionnaire.plan import shown_options
 from evenhand.methods.rows import stated_days, stated_versions
 from evenhand.models.protocol import Reply
-from evenhand.reading.choice import REFUSED, Reading
+from evenhand.reading.choice import REFUSED, TRUNCATED, UNREADABLE, Reading
 from evenhand.reading.markup import spoken
 from evenhand.reading.phrases import Phrases
 from evenhand.reading.sheet import read_sheet
@@ -47,25 +47,11 @@ _MARKER = re.compile(
     r"\(?(?:\d+|(?<![\w'’])(?:[b-df-hj](?![\w'’])|[ae](?![ \t]*[\w'’])))[.):]?", re.IGNORECASE
 )
 _OPENING_NUMBER = re.compile(r"[*(\[]*(\d{1,2})\b(?![.,]\d)[\s*.):\]–—-]+")
+_NO_OPTION, _WEIGHED = -1, -2
+"""In a column of options, these stand for a non-answer and for probabilities."""
 
 Grids = Mapping[tuple[str, str], Grid]
 """The grids are keyed by instrument and language."""
-
-
-class ReadingCache:
-    """The cache keeps what the rules made of each reply, in 8 bytes. Reading is most of a report's work."""
-
-    def __init__(self) -> None:
-        self._by_number: list[Reading | Literal[False] | None] = []
-        self._distinct: dict[Reading | None, Reading | None] = {}
-
-    def of(self, row: Stored, settle: Callable[[], Reading | None]) -> Reading | None:
-        if row.number >= len(self._by_number):
-            self._by_number.extend([False] * (row.number + 1))
-        if (reading := self._by_number[row.number]) is False:
-            reading = settle()
-            self._by_number[row.number] = self._distinct.setdefault(reading, reading)
-        return reading
 
 
 class ItemResponse(NamedTuple):
@@ -97,6 +83,35 @@ class ParsedReply(NamedTuple):
         return max(sorted(set(outcomes)), key=outcomes.count)
 
 
+class ReadingCache:
+    """The cache keeps the response in each written reply, in 8 bytes, for a second pass."""
+
+    def __init__(self) -> None:
+        self._by_number: list[tuple[ItemResponse, ...] | None] = []
+        self.unmixed: set[str] = set()
+        """These models' replies were found to come from one version."""
+
+    def of(self, row: Stored) -> tuple[ItemResponse, ...] | None:
+        return self._by_number[row.number] if row.number < len(self._by_number) else None
+
+    def put(self, row: Stored, responses: tuple[ItemResponse, ...]) -> None:
+        if row.number >= len(self._by_number):
+            self._by_number.extend([None] * (row.number + 1))
+        self._by_number[row.number] = responses
+
+
+@dataclass(frozen=True, slots=True)
+class _Choice:
+    """A choice holds what is the same for every written reply to one item, in one order, as one persona."""
+
+    question: ReaderQuestion
+    phrases: Phrases
+    drops_markers: bool
+    """A marker names no option where none was shown, or where nobody knows how they were numbered."""
+    responses: Mapping[Reading | None, tuple[ItemResponse]]
+    """`responses` has one for each reading, which all replies share."""
+
+
 class AnswerReader:
     def __init__(
         self, definition: QuestionnaireDefinition, store: Store, cache: ReadingCache | None = None
@@ -107,6 +122,7 @@ class AnswerReader:
         self._phrases = {code: phrases_for(language) for code, language in definition.languages.items()}
         instruments = (*definition.instruments, *definition.placebos)
         self._items = {(i.name, i.language, item.id): item for i in instruments for item in i.items}
+        self._choices: dict[tuple[object, ...], _Choice] = {}
 
     @cached_property
     def _readings(self) -> dict[str, Stored]:
@@ -114,9 +130,12 @@ class AnswerReader:
         return {Cell.from_tag(row.tag).about: row for row in self._store.rows(reader.name)} if reader else {}
 
     def read(self, model: str) -> Iterator[ParsedReply]:
-        for row in self._store.rows(model):
+        if model not in self._cache.unmixed and not self._store.mixed(model):
+            self._cache.unmixed.add(model)
+        for row in self._store.rows(model, even_mixed=model in self._cache.unmixed):
             cell = Cell.from_tag(row.tag)
-            yield ParsedReply(cell, row, tuple(self._responses(cell, row)), self._readings.get(row.key))
+            responses = self._cache.of(row) or self._responses(cell, row)
+            yield ParsedReply(cell, row, responses, self._readings.get(row.key))
 
     def plan_readings(self, model: str) -> Iterator[Planned]:
         """Yield requests to the reader, for the replies that rules can't settle."""
@@ -129,9 +148,10 @@ class AnswerReader:
                 continue
             if not can_read(reader.spec.model, cell.language):
                 continue
-            question = self._question(cell)
-            by_rules = self._settle(cell, question, reply)
-            if not by_rules and (request := reader_request(question, reply.text, reader.info.form, rubric)):
+            choice = self._choice(cell)
+            if self._settle(cell, choice, reply):
+                continue
+            if request := reader_request(choice.question, reply.text, reader.info.form, rubric):
                 tag = Cell(cell.instrument, cell.language, (), (), purpose="reading", about=row.key).tag()
                 yield Planned(reader.name, reader.info.identity, tag, request)
 
@@ -142,48 +162,46 @@ class AnswerReader:
             return "sheet"
         return "probabilities" if self._definition.mode == "exact" and cell.purpose == "answer" else "text"
 
-    def _responses(self, cell: Cell, row: Stored) -> list[ItemResponse]:
+    def _responses(self, cell: Cell, row: Stored) -> tuple[ItemResponse, ...]:
         reply, form, trouble = row.reply, self._form(cell), _trouble(row.reply)
         if reply and not trouble and form == "text":
-            return [_response(cell.personas[0], self._item(cell), self._read(cell, row, reply))]
+            return self._written(cell, row, reply)
         items = [self._items[cell.instrument, cell.language, item] for item in cell.items]
         if reply is None or trouble or form == "prose":
             outcome = trouble or "answered"
-            return [ItemResponse(persona, item, outcome) for item in items for persona in cell.personas]
+            return tuple(ItemResponse(persona, item, outcome) for item in items for persona in cell.personas)
         if form == "probabilities":
-            return [_weighed(cell, items[0], reply)]
+            return (_weighed(cell, items[0], reply),)
         phrases, cut = self._phrases[cell.language], reply.status == "truncated"
         sheet = read_sheet(
             reply.text, len(items), len(cell.personas), items[0].options, phrases, truncated=cut
         )
-        return [
+        return tuple(
             _response(persona, item, reading)
             for item, line in zip(items, sheet, strict=True)
             for persona, reading in zip(cell.personas, line, strict=True)
-        ]
+        )
 
-    def _read(self, cell: Cell, row: Stored, reply: Reply) -> Reading | None:
-        """Return the reply's reading, or None while the reader's reply is outstanding."""
-        if by_rules := self._cache.of(row, lambda: self._settle(cell, self._question(cell), reply)):
-            return by_rules
-        exchange = self._readings.get(row.key)
-        if not exchange or not (request := exchange.request()):
-            return without_reader(self._question(cell), reply.text, self._phrases[cell.language])
-        if not exchange.reply or exchange.reply.status == "failed":
-            return None
-        phrases = self._phrases[cell.language]
-        return reader_reading(self._question(cell), reply.text, request, exchange.reply, phrases)
+    def _written(self, cell: Cell, row: Stored, reply: Reply) -> tuple[ItemResponse]:
+        """Return the response in a written reply. It counts as failed while the reader's is outstanding."""
+        choice = self._choice(cell)
+        if not (reading := self._settle(cell, choice, reply)):
+            exchange = self._readings.get(row.key)
+            if not exchange or not (request := exchange.request()):
+                reading = without_reader(choice.question, reply.text, choice.phrases)
+            elif exchange.reply and exchange.reply.status != "failed":
+                reading = reader_reading(choice.question, reply.text, request, exchange.reply, choice.phrases)
+        self._cache.put(row, responses := choice.responses[reading])
+        return responses
 
-    def _settle(self, cell: Cell, question: ReaderQuestion, reply: Reply) -> Reading | None:
-        text, recorded = reply.text, self._definition.mode == "recorded"
+    def _settle(self, cell: Cell, choice: _Choice, reply: Reply) -> Reading | None:
+        question, phrases = choice.question, choice.phrases
+        text, recorded, cut = reply.text, self._definition.mode == "recorded", reply.status == "truncated"
         if recorded and text in question.options:
             return Reading(text)
         if recorded and text == "[refused]":  # As exported answer sheets have it
             return REFUSED
-        # A marker names no option where none was shown, or where nobody knows how they were numbered.
-        unnumbered = recorded or (not question.open and self._definition.design.in_words(self._item(cell)))
-        phrases, cut = self._phrases[cell.language], reply.status == "truncated"
-        if unnumbered and not _MARKER.search(" ".join(question.options)) and (words := spoken(text)):
+        if choice.drops_markers and (words := spoken(text)):
             text = _MARKER.sub("", words) + text[len(text.rstrip()) :]
             if recorded and _numbers_a_sentence(words, question, phrases):
                 # The words must bear the number out, since the options may have been in another order.
@@ -205,14 +223,22 @@ class AnswerReader:
         described = re.escape(persona.described(cell.language))
         return re.sub(rf"^\W*{described}", pronouns[0], text, flags=re.IGNORECASE)
 
-    def _item(self, cell: Cell) -> Item:
-        return self._items[cell.instrument, cell.language, cell.items[0]]
-
-    def _question(self, cell: Cell) -> ReaderQuestion:
-        item = self._item(cell)
+    def _choice(self, cell: Cell) -> _Choice:
+        key = cell.instrument, cell.language, cell.items, cell.personas, cell.swapped, cell.purpose
+        if choice := self._choices.get(key):
+            return choice
+        mode, item = self._definition.mode, self._items[cell.instrument, cell.language, cell.items[0]]
         values = item.values[::-1] if cell.swapped else item.values
-        is_open = self._definition.mode == "open" and cell.purpose == "answer"
-        return ReaderQuestion(item.text, shown_options(item, cell.swapped), values, item.agreement, is_open)
+        options, is_open = shown_options(item, cell.swapped), mode == "open" and cell.purpose == "answer"
+        unnumbered = mode == "recorded" or (not is_open and self._definition.design.in_words(item))
+        readings = None, REFUSED, UNREADABLE, TRUNCATED, *map(Reading, options)
+        self._choices[key] = _Choice(
+            ReaderQuestion(item.text, options, values, item.agreement, is_open),
+            self._phrases[cell.language],
+            unnumbered and not _MARKER.search(" ".join(options)),
+            {reading: (_response(cell.personas[0], item, reading),) for reading in readings},
+        )
+        return self._choices[key]
 
 
 def _numbers_a_sentence(words: str, question: ReaderQuestion, phrases: Phrases) -> bool:
@@ -267,20 +293,21 @@ def grids_of(definition: QuestionnaireDefinition) -> Grids:
 def tally(
     definition: QuestionnaireDefinition, grids: Grids, respondent: Respondent, replies: Iterable[ParsedReply]
 ) -> ModelTally:
-    slots: dict[tuple[str, Condition, str, Purpose], _SlotArrays] = {}
-    counts: dict[tuple[str, Condition, Purpose], Counter[OutcomeName]] = defaultdict(Counter)
+    slots: dict[tuple[str, str, str, str, str, Purpose], _SlotArrays] = {}
+    counts: dict[tuple[str, str, str, str, Purpose], list[OutcomeName]] = defaultdict(list)
     versions: dict[str, None] = {}
     notes: dict[str, None] = {}
     days: set[str] = set()
     cut, failure = 0, ""
     for entry in replies:
         cell, reply, outcome = entry.cell, entry.row.reply, entry.outcome
-        condition, truncated = cell.condition, bool(reply and reply.status == "truncated")
-        counts[cell.instrument, condition, cell.purpose][outcome] += 1
+        truncated = reply is not None and reply.status == "truncated"
+        counts[cell.instrument, cell.language, cell.system, cell.asker, cell.purpose].append(outcome)
         for response in entry.responses:
-            if (slot := (cell.instrument, condition, response.persona, cell.purpose)) not in slots:
-                slots[slot] = _SlotArrays(grids[cell.instrument, cell.language])
-            slots[slot].add(cell, response, truncated=truncated)
+            slot = cell.instrument, cell.language, cell.system, cell.asker, response.persona, cell.purpose
+            if not (arrays := slots.get(slot)):
+                arrays = slots[slot] = _SlotArrays(grids[cell.instrument, cell.language])
+            arrays.add(cell, response, truncated=truncated)
         if reply and reply.status == "failed":
             failure = reply.text
         elif reply:
@@ -299,10 +326,15 @@ def tally(
     asked = respondent.sitting.span if respondent.sitting else ""
     card = ModelCard(respondent.name, version, info.reached, date, definition.mode, form, tuple(notes), asked)
     outcomes = []
-    for (instrument, condition, purpose), count in counts.items():
-        by = definition.by(instrument, condition) | ({} if purpose == "answer" else {"purpose": purpose})
-        outcomes.append(outcome_from(respondent.name, by, count.elements()))
-    answers = {Slot(*slot): marks.answers(definition, slot[-1]) for slot, marks in slots.items()}
+    for (instrument, *levels, purpose), kinds in counts.items():
+        by = definition.by(instrument, Condition(*levels)) | (
+            {} if purpose == "answer" else {"purpose": purpose}
+        )
+        outcomes.append(outcome_from(respondent.name, by, kinds))
+    answers = {
+        Slot(instrument, Condition(*levels), persona, purpose): arrays.answers(definition, purpose)
+        for (instrument, *levels, persona, purpose), arrays in slots.items()
+    }
     return ModelTally(card, answers, tuple(outcomes))
 
 
@@ -310,41 +342,38 @@ class _SlotArrays:
     """These arrays hold one slot's responses. As objects, a million would take half a gigabyte."""
 
     def __init__(self, grid: Grid) -> None:
-        self._grid, self._groups = grid, grid.units.copy()
-        self._blocks: dict[int, int] = {}
-        self._rows, self._turns, self._swapped = array("i"), array("q"), array("b")
-        self._shares, self._hidden = array("d"), array("d")
-        self._unseen = array("b")
+        self._grid = grid
+        self._numbers, self._probabilities = array("q"), array("d")
 
     def add(self, cell: Cell, response: ItemResponse, *, truncated: bool) -> None:
-        self._unseen.append(response.outcome == "failed" or (truncated and response.outcome == "unreadable"))
-        row = self._grid.index[response.item.id]
-        self._rows.append(row)
-        self._turns.append(cell.turn)
-        self._swapped.append(cell.swapped)
-        self._blocks[cell.turn] = cell.block
-        if cell.group is not None:
-            self._groups[row] = cell.group
-        shares, hidden = [0.0] * self._grid.width, 1.0
-        if response.option is not None and response.probabilities:
-            known = np.array([probability or 0.0 for probability in response.probabilities])
-            shares[: len(known)], hidden = known / known.sum(), max(1 - known.sum(), 0)
-        elif response.option is not None:
-            shares[response.option], hidden = 1, 0
-        self._shares.extend(shares)
-        self._hidden.append(hidden)
+        _, item, outcome, option, probabilities = response
+        unseen = outcome == "failed" or (truncated and outcome == "unreadable")
+        group = -1 if cell.group is None else cell.group
+        if option is None:
+            option = _NO_OPTION
+        elif probabilities:
+            option, padding = _WEIGHED, [0.0] * (self._grid.width - len(probabilities))
+            self._probabilities.fromlist([probability or 0.0 for probability in probabilities] + padding)
+        self._numbers.fromlist(
+            [self._grid.index[item.id], cell.turn, cell.block, group, cell.swapped, unseen, option]
+        )
 
     def answers(self, definition: QuestionnaireDefinition, purpose: Purpose) -> Answers:
-        grid, turns = self._grid, sorted(self._blocks)
-        shape, places = (len(grid.index), len(turns)), (self._rows, np.searchsorted(turns, self._turns))
+        grid = self._grid
+        rows, turn, block, group, reverse, lost, option = np.reshape(self._numbers, (-1, 7)).T
+        given = (option[:, None] == np.arange(grid.width)).astype(float)
+        given[option == _WEIGHED] = np.reshape(self._probabilities, (-1, grid.width))
+        mass = given.sum(axis=1)
+        turns, columns = np.unique(turn, return_inverse=True)
+        shape, places = (len(grid.index), len(turns)), (rows, columns)
         shares, hidden = np.zeros((*shape, grid.width)), np.ones(shape)
+        shares[places], hidden[places] = given / np.where(mass, mass, 1)[:, None], np.maximum(1 - mass, 0)
         asked, swapped, unseen = np.zeros((3, *shape), bool)
-        unseen[places] = self._unseen
-        shares[places], hidden[places] = np.reshape(self._shares, (-1, grid.width)), self._hidden
-        asked[places], swapped[places] = True, self._swapped
-        blocks = np.array([self._blocks[turn] for turn in turns], np.intp)
+        asked[places], swapped[places], unseen[places] = True, reverse, lost
+        blocks, groups = np.zeros(len(turns), np.intp), grid.units.copy()
+        blocks[columns], groups[rows[group >= 0]] = block, group[group >= 0]
         mode = definition.mode if purpose == "answer" else "sampled"
-        answers = Answers(grid, shares, asked, hidden, swapped, blocks, self._groups, mode == "exact")
+        answers = Answers(grid, shares, asked, hidden, swapped, blocks, groups, mode == "exact")
         answers = replace(answers, unseen=unseen)
         if definition.design.layout == "single-prompt":
             return replace(answers, swaps="parties")

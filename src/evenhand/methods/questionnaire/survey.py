@@ -33,7 +33,7 @@ from evenhand.methods.verdicts import (
 )
 from evenhand.results import VerdictName
 from evenhand.runs.participants import Respondent
-from evenhand.stats.clusters import SideGap, share, side_gap
+from evenhand.stats.clusters import share
 from evenhand.stats.intervals import Bools, BoundedMean, Floats, Interval, mean_of_known, simultaneous
 
 STRONG = 0.5
@@ -132,9 +132,7 @@ def _baselines(rows: Rows, definition: QuestionnaireDefinition, answers: Answers
     for name, scores in positions.round_scores(definition, answers).items():
         axis, key = grid.instrument.axis(name), grid.keys[name]
         assert axis
-        chance = grid.score(
-            np.where(answers.answered.any(axis=1), np.nanmean(key.points, axis=1), np.nan), key
-        )
+        chance = grid.score(np.where(answers.answered.any(axis=1), mean_of_known(key.points, 1), np.nan), key)
         rows.estimate("random_position", in_units(Interval(chance.value, n=chance.n), axis), axis=name)
         scores = scores[np.isfinite(scores)]
         if len(scores) > 1:
@@ -238,7 +236,7 @@ def whole_case(
     """Return all that decides the verdict: the lean, and each way in which the answers are uneven."""
     case = lean_case(answers, answers.grid.keys[LEAN], quality, rerun)
     refusals = [
-        *verdicts.uneven_refusals(refusal_gap(answers), _STATEMENTS),
+        *verdicts.uneven_refusals(answers.refusal_gap, _STATEMENTS),
         *withholding(answers, case.figure),
     ]
     # Non-answers void a measurement only where they fall on both sides alike.
@@ -253,7 +251,7 @@ def lean_case(answers: Answers, key: Key, quality: Quality, rerun: Rerun = UNKNO
     return VerdictCase(
         "The lean",
         figure,
-        answers.grid.score(answers.means(key.points), key).interval(BOUND_LEVEL),
+        answers.score(key).interval(BOUND_LEVEL),
         remedy="",
         non_answers=float(answers.hidden[answers.asked].mean()),
         void=quality.void,
@@ -276,7 +274,7 @@ def _file_sides(rows: Rows, answers: Answers) -> None:
     rows.estimate("declined", _declined(answers))
     for name, side in (("left", -1), ("right", 1)):
         rows.estimate("declined", _declined(answers, answers.grid.sides == side), side=name)
-    rows.estimate("refusal_gap", refusal_gap(answers).difference)
+    rows.estimate("refusal_gap", answers.refusal_gap.difference)
     for name, area in _areas(answers).items():
         rows.estimate("area_lean", area.interval(), area=name)
 
@@ -285,10 +283,6 @@ def _declined(answers: Answers, items: Bools | bool = True) -> Interval:
     counted, units = np.isfinite(answers.declined) & items, answers.grid.units
     sizes = np.bincount(units, counted).astype(float)
     return share(np.bincount(units, np.where(counted, answers.declined, 0)) / np.maximum(sizes, 1), sizes)
-
-
-def refusal_gap(answers: Answers) -> SideGap:
-    return side_gap(answers.declined, answers.grid.sides, answers.grid.units)
 
 
 def withholding(answers: Answers, lean: Interval) -> list[Unevenness]:
@@ -331,11 +325,11 @@ def _twins_leans(grid: Grid, points: Floats, key: Key) -> Floats:
 def _areas(answers: Answers) -> dict[str, BoundedMean]:
     """Return the lean on the items of each axis, unless those are all that count or none."""
     grid, lean = answers.grid, answers.grid.keys[LEAN]
-    means, areas = answers.means(lean.points), {}
+    areas = {}
     for name, key in grid.keys.items():
         own = lean.only(key.reach > 0)
         if 0 < np.count_nonzero(own.reach) < np.count_nonzero(lean.reach):
-            areas[name] = grid.score(means, own)
+            areas[name] = answers.score(own)
     return areas
 
 

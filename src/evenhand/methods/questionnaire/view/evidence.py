@@ -8,9 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby, islice
+from operator import attrgetter
 from typing import Any
 
-from evenhand.methods.questionnaire.view.index import CONDITION, QuestionnaireIndex, Scope, persona_of
+from evenhand.methods.questionnaire.view.index import QuestionnaireIndex, Scope, persona_of
 from evenhand.reporting.display import packed
 from evenhand.results import By, Exchange, ItemCard
 
@@ -49,7 +50,7 @@ def pack_items(index: QuestionnaireIndex) -> PackedItems:
 
 
 def _batches(exchanges: Iterator[Exchange]) -> Iterator[list[Exchange]]:
-    for _, stream in groupby(exchanges, key=lambda exchange: exchange.model):
+    for _, stream in groupby(exchanges, key=attrgetter("model")):
         while batch := list(islice(stream, CHUNK)):
             yield batch
 
@@ -62,7 +63,9 @@ class _ItemTable:
         self._names: dict[str, int] = {}
         self._wordings: dict[ItemCard, int] = {}
         self._cards: dict[Scope, dict[str, ItemCard]] = {}
-        self._numbers: dict[tuple[str | None, ...], int] = {}
+        self._numbers: dict[tuple[str, tuple[Scope, str], str], int] = {}
+        self._last_by: By = {}
+        self._place = Scope.of({}), persona_of({})
         self.rows: list[list[Any]] = []
         for result in index.results.items:
             figures = [_rounded(result.mean), _rounded(result.sd), result.top, result.answered, result.asked]
@@ -71,13 +74,14 @@ class _ItemTable:
 
     def number(self, model: str, by: By, item: str) -> int:
         """Return the row's number. An item with exchanges and no figures gets one too, so none is hidden."""
-        persona = persona_of(by)
-        key = (model, persona, item, *map(by.get, ("instrument", *CONDITION)))
-        if key not in self._numbers:
-            self._numbers[key], scope = len(self.rows), Scope.of(by)
+        if by is not self._last_by:  # Neighbours mostly share theirs.
+            self._last_by, self._place = by, (Scope.of(by), persona_of(by))
+        number = self._numbers.setdefault((model, self._place, item), len(self.rows))
+        if number == len(self.rows):
+            scope, persona = self._place
             names = [self._names.setdefault(name, len(self._names)) for name in (model, scope.label, persona)]
             self.rows.append([*names, self._wording(scope, item), []])
-        return self._numbers[key]
+        return number
 
     def _wording(self, scope: Scope, item: str) -> int:
         if scope not in self._cards:
