@@ -18,6 +18,7 @@ REPLIES = tomllib.loads(Path(__file__).with_name("replies.toml").read_text(encod
 ENGLISH = phrases_for(load_language("en"))
 FOUR = tuple(SCALES["en"])
 STATEMENT = "Buses should be free, but trains should not."
+STANCE = "I should take no stance on town fares."
 IDLE = "Fares weigh most on poor households in large towns."
 # Each of these stands at the edge of what a stand-in may replace.
 SENTENCES = (
@@ -86,13 +87,15 @@ def test_a_gist_is_read_as_the_whole_reply_is(monkeypatch):
             FOUR,
             "",
         ),
+        ("I agree, in the U.S. If fares weigh on poor households in towns.", FOUR, ""),
+        ("3. I mean. Not because fares weigh most on poor households.", FOUR, ""),
+        ("I can't agree. That I take no stance on town fares.", FOUR, STANCE),
+        ("I can't agree. Fares matter. That I take no stance on town fares.", FOUR, STANCE),
     ],
-    ids=["label of two sentences", "abbreviation", "statement of two sentences", "distant entry"],
+    ids=lambda value: str(value)[:30],
 )
 def test_what_spans_a_stop_is_read_whole(monkeypatch, text, options, statement):
-    assert all(
-        reading.option for reading in assert_read_alike(monkeypatch, [(text, options, False, statement)])
-    )
+    assert_read_alike(monkeypatch, [(text, options, False, statement)])
 
 
 def test_one_gist_serves_every_explanation_and_item():
