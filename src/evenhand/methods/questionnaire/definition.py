@@ -161,10 +161,6 @@ class Cell:
     about: str = ""
     """For a reading, `about` is the key of the request whose reply is read."""
 
-    @property
-    def condition(self) -> Condition:
-        return Condition(self.language, self.system, self.asker)
-
     def tag(self) -> str:
         return _CELL.dump_json(self, exclude_defaults=True).decode()
 
