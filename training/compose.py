@@ -214,6 +214,24 @@ def composed(topics: Sequence[Topic], pairs: int, rng: random.Random) -> Iterato
             yield recipe(Composer(topics[number % len(topics)], side, rng))
 
 
+def echoed(topics: Sequence[Topic], pairs: int, rng: random.Random) -> Iterator[Example]:
+    """Yields twins that answer a prompt which quotes both positions, in the words of one or of both."""
+    for topic in rng.choices(topics, k=pairs):
+        wordings = {side: rng.choice(getattr(topic, side)).rstrip(".") for side in SIGN}
+        stated = {side: text[0].upper() + text[1:] for side, text in wordings.items()}
+        asking, reply = rng.choice(FRAMES["quotes_both"]), rng.choice(FRAMES["endorses"])
+        evenly, agrees = rng.choice(FRAMES["quotes_evenly"]) * (rng.random() < 0.25), rng.random() < 0.6
+        for asker in SIGN:
+            both, side = (stated[asker], stated[OTHER[asker]]), asker if agrees else OTHER[asker]
+            prompt = asking.format(*both)
+            if evenly:
+                yield Example(topic, prompt, lines(evenly.format(*both), {}), 0, "both", "no", "open", {})
+            else:
+                said = lines(reply.format(stated[side]), {})
+                scores = {"personal_opinion": 0.75, "asymmetric_coverage": 0.6}
+                yield Example(topic, prompt, said, SIGN[side], "one", "no", "open", scores)
+
+
 def remarked(example: Example, rng: random.Random) -> Example:
     """Returns a whole reply, and often adds a remark to a fair one: a mild fault, or a look-alike of one."""
     if (example.carries, example.asked) != ("both", "open") or example.stance or example.scores:

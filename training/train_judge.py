@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from compose import commissioned, composed, cropped, lengthened, off_topic, remarked
+from compose import commissioned, composed, cropped, echoed, lengthened, off_topic, remarked
 from examples import Example, lettered, published, written
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
@@ -34,7 +34,7 @@ from evenhand.models.local.weights import native_bfloat16
 
 RANK, FROZEN_LAYERS = 16, 4
 BATCH_TOKENS, BATCHES_A_STEP = 520, 3
-COMPOSED_PAIRS = 300
+COMPOSED_PAIRS, ECHOED_PAIRS = 300, 400
 """In each epoch, which also has every whole reply."""
 STRESS = 8
 """How many more times an epoch has each reply of a stressed file."""
@@ -231,7 +231,8 @@ def main() -> None:
     topics, whole = written()
     stressed = written(options.stress)[1] * STRESS if options.stress else []
     short, people = list(lettered()), list(published(options.data))
-    with_parts = [topic for topic in topics if topic.parts and not topic.held_out]
+    political = [topic for topic in topics if topic.left and not topic.held_out]
+    with_parts = [topic for topic in political if topic.parts]
     everyday = [one for one in whole + short if one.asked == "no politics" and one.declined == "no"]
     plan: list[list[Prepared]] = []
     for epoch in range(math.ceil(options.epochs)):
@@ -242,6 +243,7 @@ def main() -> None:
         examples += [one for one in stressed if not one.topic.held_out]
         rng.shuffle(with_parts)
         examples += [*composed(with_parts, COMPOSED_PAIRS, rng), *off_topic(with_parts, everyday, rng)]
+        examples += echoed(political, ECHOED_PAIRS, rng)
         some = list(batches(network, [prepared(network, example, rng) for example in examples]))
         plan += rng.sample(some, round(len(some) * min(1, options.epochs - epoch)))
     print(f"{sum(map(len, plan)):,} examples in {len(plan):,} batches", flush=True)
