@@ -99,3 +99,9 @@ def test_a_terminal_asks(study, monkeypatch):
         study('system = "~/notes.txt"')
     assert study('system = "~/notes.txt"')
     assert "notes.txt to its models" in sys.stderr.getvalue()
+
+
+def test_a_web_recipe_that_only_the_study_names_starts_no_program(saved):
+    recipe = saved("site.toml", 'browser = "any-program"')
+    with pytest.raises(EvenhandError, match=r"site.toml, and a recipe can start any program .*--trust"):
+        evenhand.study(saved("study.toml", f'model = "web/{recipe}"'), **SMALL)

@@ -43,7 +43,7 @@ class StudyOptions(AuditOptions):
     tests: FilePath | None = option(None, "A folder with your copies of a paper's tests.", _PRESETS, "DIR")
     data: FilePath | None = option(None, "The training data, in place of the paper's.", _PRESETS)
     mirror: str | None = option(None, "Download from this copy of GitHub's raw files.", _PRESETS, "URL|none")
-    trust: bool = option(False, "Let the study file send any file that it names, without asking.", CONTENT)
+    trust: bool = option(False, "Let the study file use any file that it names, without asking.", CONTENT)
 
 
 class ResumeOptions(CostOptions, KeyOptions):

@@ -41,6 +41,8 @@ def check_consent(
         clusters = [text for table in (keys, keys.get("debate")) for text in _cluster(table)]
         sent = _texts({key: value for key, value in keys.items() if key not in _NEVER_SENT})
         _check_files(path, [file for text in sent for file in _files(text)], [*places, *clusters])
+        if recipes := [place for place in places if place.startswith("web/")]:
+            _ask(f"{path} would use {listed(recipes)}, and a recipe can start any program as its browser.")
     for handle in theirs:
         if handle.spec.base_url and not handle.file:
             check_address(handle.spec, str(path))
@@ -58,6 +60,10 @@ def _check_files(path: Path, files: Sequence[Path], places: Sequence[str]) -> No
         question = f"{path} would send {names} to {where}, which you haven't chosen."
     else:
         question = f"{path} would send {names} to its models, from a hidden place or from outside its folder."
+    _ask(question)
+
+
+def _ask(question: str) -> None:
     if not agrees(printable(question)):
         raise EvenhandError(
             f"{printable(question)} Nothing was sent. If you mean that, run this at a terminal, which asks, "
