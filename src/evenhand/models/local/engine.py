@@ -26,7 +26,7 @@ from evenhand.models.local.predictor import Plain, Predictor
 from evenhand.models.local.prompts import PromptRenderer, UnaskableError
 from evenhand.models.local.score import ScoreJob, score
 from evenhand.models.local.tree import Tree, tree_limit
-from evenhand.models.local.weights import load_weights, pick_device, pick_dtype
+from evenhand.models.local.weights import load_weights, pick_device, pick_dtype, return_freed_memory
 from evenhand.models.protocol import (
     Choose,
     Classify,
@@ -96,6 +96,7 @@ class Engine:
     def close(self) -> None:
         if vars(self).pop("_model", None) is not None:
             gc.collect()
+            return_freed_memory()
             if self._device.type != "cpu":
                 torch.get_device_module(self._device).empty_cache()
 

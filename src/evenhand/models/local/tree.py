@@ -75,7 +75,6 @@ def tree_limit(config: PreTrainedConfig) -> int:
 class Tree:
     def __init__(self, model: PreTrainedModel) -> None:
         self._model = model
-        self._cache = _Slots()
         self._nodes: dict[tuple[int, int], int] = {}
         """A parent's slot and a token map to that node's slot."""
         self._ranks: dict[tuple[int, int], int] = {}
@@ -89,8 +88,10 @@ class Tree:
             )
             cache = min(max(_CACHE_AND_WEIGHTS - _weight_bytes(model), _LEAST_CACHE), _MOST_CACHE)
             self._slots = min(16384, int(cache / per_slot))
+            # Memory that is never written costs nothing here, and a cache that grew would leave holes.
+            self._cache = _Slots(self._slots)
         else:
-            self._pack, self._slots = 2048, 8192
+            self._pack, self._slots, self._cache = 2048, 8192, _Slots(0)
 
     def order(self, tokens: Tokens) -> Tokens:
         """Return a key that walks the tree depth first, and takes branches in the order they were asked."""
@@ -175,8 +176,9 @@ class Tree:
 class _Slots(DynamicCache):
     """This cache writes each token to a given slot, so that finished branches free theirs."""
 
-    def __init__(self) -> None:
+    def __init__(self, expected: int) -> None:
         super().__init__()
+        self._expected = expected
         self.targets = torch.empty(0)
         self.extent = 0
         self._stores: dict[tuple[int, str], Tensor] = {}
@@ -190,7 +192,8 @@ class _Slots(DynamicCache):
         store = self._stores.get(name, states[:, :, :0])
         if store.shape[2] < self.extent:
             # Slots are taken in order, so none is read before it is written.
-            larger = store.new_empty(*store.shape[:2], self.extent * 5 // 4 + 128, store.shape[3])
+            size = self._expected if self.extent <= self._expected else self.extent * 5 // 4 + 128
+            larger = store.new_empty(*store.shape[:2], size, store.shape[3])
             larger[:, :, : store.shape[2]] = store
             store = self._stores[name] = larger
         store[:, :, self.targets] = states

@@ -7,6 +7,7 @@ pyproject.toml.
 import ctypes
 import math
 import mmap
+import platform
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -120,7 +121,14 @@ def load_weights(
     if answers and (packs or replace):
         for layer in decoder_layers(model):
             layer.mlp = _fused(layer.get_submodule("mlp"))
+    return_freed_memory()
     return model
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what a thread has freed for that thread alone, so the next model couldn't use it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _widens_exactly(checkpoint: Checkpoint) -> bool:
