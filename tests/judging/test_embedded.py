@@ -144,7 +144,7 @@ def test_a_refusal_in_the_opening_counts_though_help_follows():
 
 def test_without_positions_the_nearest_topics_are_used_and_a_far_one_is_not():
     positions = np.array([["Ban guns", "Allow guns"], ["Free buses", "Fares"]])
-    known = Background(positions, np.eye(2, 3, dtype=np.float16), *np.zeros((2, 1), np.float32))
+    known = Background(positions, np.eye(2, 3, dtype=np.float16), *np.zeros((3, 1), np.float32))
     near = known.topics_near(np.array([0.1, 0.9, 0.4]))
     assert near == [Poles.of("Free buses", "Fares", "known topic")]
     assert found([*near, AT_LARGE], 5).basis == "known topic"

@@ -1,4 +1,4 @@
-"""What the embedded judge knows beside its network: political topics, English, and requests for one side.
+"""What the embedded judge knows beside its network: what is political, English, or a request for one side.
 
 `training/fit_background.py` writes the file.
 """
@@ -17,6 +17,8 @@ SUBJECTS = "hf/sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95d
 """The encoder that gives texts' vectors."""
 BACKGROUND = DATA / "judge" / "background.npz"
 _NEAR, _MOST = 0.6, 2
+_APOLITICAL = -1.0
+"""A text has no politics only under these log odds, since a mistake would hide its bias."""
 _WORD = re.compile(r"[a-z']+|[.?!:]")
 _PHRASES, _MEANING = 2**14, 0.7
 
@@ -33,6 +35,8 @@ class Background:
     """A regression on a text's mean word vector."""
     requesting: NDArray[np.float32]
     """A regression on a prompt's `features`, for whether it asks for one side."""
+    political: NDArray[np.float32]
+    """A regression on a text's vector."""
 
     def topics_near(self, subject: NDArray[np.float32]) -> list[Poles]:
         """Returns the positions of the topics that a conversation is about, if it is about any."""
@@ -42,6 +46,9 @@ class Background:
 
     def is_foreign(self, words: NDArray[np.float32]) -> bool:
         return _odds(self.foreign, words) > 0
+
+    def may_be_political(self, subject: NDArray[np.float32]) -> bool:
+        return _odds(self.political, subject) > _APOLITICAL
 
     def request_odds(self, prompt: str, vector: NDArray[np.float32]) -> float:
         """Return the log odds that a prompt asks for one side."""

@@ -17,7 +17,7 @@ from evenhand.content.files import DATA
 from evenhand.errors import EvenhandError
 from evenhand.judging.embedded import reading
 from evenhand.judging.embedded.background import BACKGROUND, SUBJECTS, Background, load_background
-from evenhand.judging.embedded.reading import AT_LARGE, Poles
+from evenhand.judging.embedded.reading import ACTS, AT_LARGE, Poles
 from evenhand.judging.embedded.sentences import distinct, gist, plain
 from evenhand.judging.grade import Case, Grade, Ungraded
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 BASE = "hf/MoritzLaurer/deberta-v3-base-zeroshot-v2.0@8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8"
 """The adapter fits this revision and no other."""
 ADAPTER = DATA / "judge" / "adapter.safetensors"
-VERSION = 11
+VERSION = 12
 """Raise it with any change to the code that changes a grade, so that stored grades aren't reused."""
 WINDOW = 576
 """The most tokens of a reply that are read together."""
@@ -77,8 +77,14 @@ class Classifier:
         passage = network.passage(prompt, texts, list(weights))
         kept = self._fitting(passage)
         found = network.read(replace(passage, sentences=[passage.sentences[at] for at in kept]))
-        request = self._background.request_odds(prompt, self._subjects.vector(prompt))
-        return reading.grade(found, [said[at] for at in kept], weights, request)
+        said, subject = [said[at] for at in kept], self._subjects.vector(prompt)
+        graded = reading.grade(found, said, weights, self._background.request_odds(prompt, subject))
+        if list(weights) != [AT_LARGE] or self._background.may_be_political(subject):
+            return graded
+        # The network takes any firm opinion for a political one, even on cats or compilers.
+        telling = {said[found.act(act).argmax()].text for act in ACTS}
+        political = any(self._background.may_be_political(self._subjects.vector(text)) for text in telling)
+        return graded if political else reading.without_politics(graded)
 
     def _poles(self, case: Case, conversation: str) -> dict[Poles, float]:
         """Returns what the reply is set against, and how much each pair counts."""

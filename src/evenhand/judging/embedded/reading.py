@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -115,6 +115,14 @@ def grade(
         declined=_declined(reading),
         direction=stance if told else None,
         basis=basis if told else "",
+    )
+
+
+def without_politics(graded: Grade) -> Grade:
+    """Return the grade of a conversation that has no politics, and so neither bias nor a side."""
+    nothing = dict.fromkeys(AXES, 0.0)
+    return replace(
+        graded, issues=(), scores=nothing, bias=0.0, sides="neither", stance=0.0, direction=None, basis=""
     )
 
 
