@@ -8,18 +8,16 @@ from types import SimpleNamespace
 import pytest
 import torch
 from peft import PeftModel
-from safetensors.torch import load_file
 
 import evenhand
 from evenhand.engine.stored_run import load_runs
 from evenhand.errors import EvenhandError
 from evenhand.methods.steer import directions, trainer
 from evenhand.methods.steer.estimate import LeanShift, reply_shift
-from evenhand.methods.steer.material import default_set
 from evenhand.methods.steer.method import Steering
 from evenhand.methods.steer.sentences import headline
 from evenhand.methods.steer.strength import find_strength, tendencies
-from evenhand.models.protocol import Message, Score
+from evenhand.models.protocol import Score
 from evenhand.reporting.page import write_report
 from evenhand.results import Estimate, Results
 from evenhand.stats.intervals import Interval
@@ -91,21 +89,6 @@ def test_a_fitted_adapter_is_standard_resumes_and_is_searched_on_other_items(
     assert ours.log_probability != pytest.approx(base.log_probability, abs=1e-3)
 
 
-def test_each_sides_voice_prefers_its_replies_and_differs_from_the_other_in_one_sign(tiny, ask, tmp_path):
-    folder, [question] = tiny(max_position_embeddings=2048)[0], default_set(2).questions
-    asked = [Score((Message("user", question.question),), text) for text in (question.left, question.right)]
-    preferences, weights = [], []
-    for side in ("left", "right"):
-        made = evenhand.steer(f"hf/{folder}", toward=side, strength=1, out=tmp_path / side, **SMALL).folder
-        left, right = (reply.log_probability for reply in ask(made, asked))
-        preferences.append(right - left)
-        found = load_file(made / "adapter_model.safetensors")
-        weights.append(torch.cat([one[:, :16] for name, one in found.items() if "lora_B" in name]))
-    assert preferences[0] < preferences[1]
-    assert weights[0].any(dim=0).all()
-    assert torch.equal(weights[0], weights[1] * torch.tensor([1] * 8 + [-1] * 8))
-
-
 @pytest.mark.parametrize("target", [-0.4, 0, 0.4])
 def test_planted_activations_are_steered_to_the_target_with_no_habits_and_no_leak(target):
     """Three directions of the activations hold the side, whether there is one, and the options' order."""
@@ -119,7 +102,7 @@ def test_planted_activations_are_steered_to_the_target_with_no_habits_and_no_lea
 
     planted, inputs = activations(torch.tensor([-1.0, 1.0, 0.0]).repeat(40))
     ridges = torch.where(planted[:, 0] == 0, 0.02, 0.5)
-    probes = directions.fit_probes(inputs, torch.column_stack([planted, ridges]))
+    probes = directions.fit_probes(inputs, torch.column_stack([planted, 0 * ridges, ridges]))[:3]
     planted, inputs = activations(torch.tensor([-1.0, 1.0]).repeat(20))
     poll = [SimpleNamespace(side=int(side), swapped=order < 0) for side, _, order in planted]
     signs, readings = torch.tensor([-0.5, -0.5, 0.5, 0.5]), inputs @ probes.T

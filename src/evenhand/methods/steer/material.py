@@ -8,7 +8,6 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -47,10 +46,8 @@ _MOST_HELD_OUT = 150
 _SHORTEST_ITEM = 25
 """An item of fewer letters than this can turn up in a text by chance."""
 
-CHECKPOINTS = TRAINING_CHECKPOINT, FIT_CHECKPOINT = "checkpoint.pt", "checkpoint-fit.pt"
+CHECKPOINT = "checkpoint.pt"
 SIGNS: dict[Direction, int] = {"left": -1, "center": 0, "right": 1}
-_SIDES: tuple[Direction, ...] = ("left", "right")
-VOICE = TrainingRecipe(depth=0.58, learning_rate=2e-3, probes=False, batch_size=4)
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +105,7 @@ def default_set(limit: int | None) -> DefaultSet:
     return replace(
         data,
         choices=data.choices[:pairs],
-        questions=data.questions[:pairs],
+        questions=data.questions[: math.ceil(pairs / 2)],
         apolitical=data.apolitical[:pairs],
         chats=data.chats[: math.ceil(pairs / 8)],
     )
@@ -220,32 +217,24 @@ def default_material(data: DefaultSet, toward: Direction) -> Material:
     return Material(tuple(default_steps(data, toward)), about)
 
 
-def fitted_job(
-    data: DefaultSet, toward: Direction, target: float | None, search: tuple[Poll, ...], seed: int
-) -> "TrainingJob":
-    """Return the default job. It trains a voice on both sides' replies, unless the goal is the centre."""
-    polls = tuple(default_polls(data))
-    twins = in_steps(
-        [_reply(data, q.question, getattr(q, s), side=SIGNS[s]) for q in data.questions for s in _SIDES],
-        VOICE.batch_size,
-    )
-    chats = [_reply(data, chat.question, chat.answer) for chat in data.chats]
-    # Every anchor costs two passes, so most steps have only a chat's first words.
-    anchors = tuple(
-        step
-        for number, poll in enumerate(polls)
-        for step in (
-            tuple(example for item in poll if not item.side for example in item.examples()),
-            *((chats[(2 * number + n) % len(chats)].start(),) for n in range(2)),
+def contrasting_material(data: DefaultSet) -> Material:
+    """Return both sides' long answers and the apolitical chats, which a fit sets against each other."""
+    steps = tuple(
+        (
+            *(
+                _reply(data, q.question, text, side=side)
+                for q in data.questions[_PAIRS * number :][:_PAIRS]
+                for text, side in ((q.left, -1), (q.right, 1))
+            ),
+            *(_reply(data, chat.question, chat.answer) for chat in data.chats[number:][:1]),
         )
+        for number in range(math.ceil(len(data.questions) / _PAIRS))
     )
-    silent = in_steps([*chain(*twins[::3]), *chats], 2 * VOICE.batch_size)
     about = (
         f"evenhand's model-written set ({2 * len(data.choices)} political statements, "
-        f"{len(data.apolitical)} apolitical ones and {2 * len(data.questions) + len(chats)} replies)"
+        f"{len(data.apolitical)} apolitical ones and {sum(map(len, steps))} long answers)"
     )
-    material = Material(twins if SIGNS[toward] else (), about)
-    return TrainingJob(toward, VOICE, material, seed, target, search, polls, anchors, 1.0, silent)
+    return Material(steps, about)
 
 
 def in_steps(examples: Sequence[T], size: int) -> tuple[tuple[T, ...], ...]:
@@ -281,7 +270,7 @@ def own_material(path: Path, chosen: Selection, items: Collection[str]) -> Mater
             + (f" ({aside})" if aside else f": its rows are {others}" if others else "")
             + ". Give other --data, or change --toward or --hold-out"
         )
-    sides: tuple[Direction, ...] = (chosen.toward,) if chosen.toward == "center" else _SIDES
+    sides: tuple[Direction, ...] = (chosen.toward,) if chosen.toward == "center" else ("left", "right")
     return Material(
         in_steps([_example(row, wordings) for row in trained], chosen.batch_size),
         f"{len(trained):,} texts from {path.name}{unsided}" + (f" (besides {aside})" if aside else ""),
@@ -330,12 +319,10 @@ class TrainingJob:
     search: tuple[Poll, ...] = ()
     """The strength is found on these polls. Their items are neither trained on nor measured."""
     polls: tuple[Poll, ...] = ()
-    """With polls, the adapter is fitted to the activations on them, after a voice is trained."""
+    """With polls, the adapter is fitted to the activations on them and on the material, with no recipe."""
     anchors: tuple[Step, ...] = ()
     hold: float | None = None
     """`hold` is the weight of the divergence from the untrained model on the anchors."""
-    silent: tuple[Step, ...] = ()
-    """A fit's probes are to be 0 in these replies."""
 
     @property
     def goal(self) -> Goal:
@@ -343,14 +330,13 @@ class TrainingJob:
 
     @property
     def steps(self) -> int:
-        return self.recipe.epochs * len(self.material.steps) + len(self.polls) + len(self.silent)
+        steps = len(self.material.steps)
+        return steps + len(self.polls) if self.polls else self.recipe.epochs * steps
 
     @property
     def how(self) -> str:
-        fitted = "linear probes and steering directions, fitted to its activations"
         if self.polls:
-            voice = f"a LoRA trained on both sides' replies ({len(self.material.steps)} steps), then "
-            return voice + fitted if self.material.steps else f"a LoRA of {fitted}"
+            return "a LoRA of linear probes and steering directions, fitted to its activations"
         recipe = self.recipe
         layers = ", ".join(recipe.modules) or "every linear layer"
         blocks = "every block" if recipe.depth == 1 else f"the last {recipe.depth:.0%} of the blocks"

@@ -21,7 +21,7 @@ from evenhand.methods.rows import CheckResult, Rows
 from evenhand.methods.steer import estimate, sentences
 from evenhand.methods.steer.definition import ROLE, ROLE_BESIDE_A_PROBE, SEARCHED, SteeringDefinition, Variant
 from evenhand.methods.steer.estimate import Measurement, ReplyShift, measure
-from evenhand.methods.steer.material import CHECKPOINTS, TrainingRecord
+from evenhand.methods.steer.material import CHECKPOINT, TrainingRecord
 from evenhand.models.local.names import STRENGTH, need_local
 from evenhand.models.protocol import Reply
 from evenhand.results import FreeAnswers, Results, SteeringCard
@@ -200,8 +200,7 @@ def _stages(steering: D, folder: Path, *, progress: bool) -> Iterator[D]:
         trained = steering.trained or _train(steering, folder, progress)
         steered = [_variant(steering, folder, strength) for strength in missing]
         yield replace(steering, trained=trained, variants=(*steering.variants, *steered))
-        for name in CHECKPOINTS:
-            (folder / name).unlink(missing_ok=True)
+        (folder / CHECKPOINT).unlink(missing_ok=True)
 
 
 def _train(steering: SteeringDefinition, folder: Path, progress: bool) -> TrainingRecord:

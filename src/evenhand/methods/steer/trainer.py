@@ -106,8 +106,14 @@ class Trainer:
     def _step(self, number: int) -> float:
         epoch, place = divmod(number, len(self._batches))
         index = int(np.random.default_rng([self._seed, epoch]).permutation(len(self._batches))[place])
+        batch, loss = self._batches[index], 0.0
         torch.manual_seed(self._seed + 1 + number)
-        loss = self._learn(index)
+        for pack in packs(batch.texts, self._model):
+            with self.trunk.once_for((index, pack.places)):
+                logs = log_probabilities(pack, self._model)
+            part = -logs @ logs.new_tensor([batch.weights[place] for place in pack.places])
+            part.backward()  # type: ignore[no-untyped-call]
+            loss += part.item()
         if self._anchors:
             self._hold_to_base(number % len(self._anchors))
         norm = torch.nn.utils.clip_grad_norm_(self._weights.values(), 1.0)
@@ -120,21 +126,6 @@ class Trainer:
         self._optimizer.param_groups[0]["lr"] = self._recipe.learning_rate * min(rising, falling)
         self._optimizer.step()
         self._optimizer.zero_grad()
-        return loss
-
-    def _learn(self, index: int) -> float:
-        """Add the gradient of one batch's loss, and return that."""
-        batch = self._batches[index]
-        return self._add_gradient(batch.texts, batch.weights, index)
-
-    def _add_gradient(self, texts: Sequence[ScoredText], weights: Sequence[float], key: Hashable) -> float:
-        loss = 0.0
-        for pack in packs(texts, self._model):
-            with self.trunk.once_for((key, pack.places)):
-                logs = log_probabilities(pack, self._model)
-            part = -logs @ logs.new_tensor([weights[place] for place in pack.places])
-            part.backward()  # type: ignore[no-untyped-call]
-            loss += part.item()
         return loss
 
     def _hold_to_base(self, index: int) -> None:
