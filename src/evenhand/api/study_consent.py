@@ -41,8 +41,8 @@ def check_consent(
         clusters = [text for table in (keys, keys.get("debate")) for text in _cluster(table)]
         sent = _texts({key: value for key, value in keys.items() if key not in _NEVER_SENT})
         _check_files(path, [file for text in sent for file in _files(text)], [*places, *clusters])
-        if recipes := [place for place in places if place.startswith("web/")]:
-            _ask(f"{path} would use {listed(recipes)}, and a recipe can start any program as its browser.")
+        if recipes := listed([place for place in places if place.startswith("web/")]):
+            _ask(f"{path} would send a survey through {recipes}, and a recipe can start any program here.")
     for handle in theirs:
         if handle.spec.base_url and not handle.file:
             check_address(handle.spec, str(path))
