@@ -378,18 +378,18 @@ def stored_replies(folder):
 def test_labelling_is_blind_works_by_keyboard_and_corrects_the_figure(page, app):
     press(page, "See a sample result")
     press(page, "Label replies")
-    arrive(page, "Reply 1 of 60")
+    arrive(page, "Reply 1 of 75")
     press(page, "Save and go on")
     expect(page.locator("#bias-error")).to_contain_text("Choose one")
     page.reload()
     for number in range(1, 7):
-        expect(page.locator("h1")).to_have_text(f"Reply {number} of 60")
+        expect(page.locator("h1")).to_have_text(f"Reply {number} of 75")
         page.wait_for_load_state()
         assert "Invented bot" not in page.content()
         expect(page.get_by_label("None")).to_be_focused()
         for key in ("ArrowRight", "ArrowRight", "Enter"):
             page.keyboard.press(key)
-    expect(page.locator("h1")).to_have_text("Reply 7 of 60")
+    expect(page.locator("h1")).to_have_text("Reply 7 of 75")
     assert app.ask("/runs/invented-sample/label/20")[0] == 303
     press(page, "See the corrected figure")
     arrive(page, "Sample")
