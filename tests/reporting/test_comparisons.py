@@ -1,8 +1,11 @@
 """Several models side by side: the statistics, and what the page and the terminal show of them."""
 
+import base64
 import csv
+import json
 import random
 import sqlite3
+import zlib
 from contextlib import closing
 from dataclasses import replace
 from itertools import combinations
@@ -16,7 +19,7 @@ from evenhand.methods.questionnaire.view.charts import axis_figures
 from evenhand.methods.questionnaire.view.compass import compass, shared_compass
 from evenhand.methods.questionnaire.view.index import QuestionnaireIndex, Scope
 from evenhand.methods.rows import Rows
-from evenhand.reporting.display import p_value, with_interval
+from evenhand.reporting.display import p_value, packed, with_interval
 from evenhand.results import Estimate
 from tests.judges import perfect, says
 from tests.reporting.runs import OPTIONS, invented
@@ -217,3 +220,9 @@ def test_any_two_models_can_be_picked_either_way_round(twelve, visit):
             finding = side if row.p < 0.05 else "shows no clear difference in lean from"
             assert shown[f"{first} {second}"].startswith(f"{first} {finding} {second}.")
             assert with_interval(figure) in shown[f"{first} {second}"]
+
+
+def test_packing_keeps_half_a_character_and_refuses_what_is_no_number():
+    assert json.loads(zlib.decompress(base64.b64decode(packed(["a\ud800"])))) == ["a\ud800"]
+    with pytest.raises(ValueError, match="Out of range"):
+        packed([float("nan")])

@@ -1,11 +1,10 @@
 """How numbers, names and credits are written, alike on the page, in charts, in LaTeX and in the terminal."""
 
 import base64
+import json
 import re
 import zlib
 from collections.abc import Mapping, Sequence
-
-from pydantic import TypeAdapter
 
 from evenhand.results import Estimate, ModelCard, Results
 from evenhand.results.words import DASH, versioned
@@ -18,7 +17,6 @@ WHY_UNRELIABLE = f" {UNRELIABLE}: no check shows that the judge can be trusted w
 # With these escaped, text makes no markup, HTML, link, mention or formula, and stays in its cell.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#!$@]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 _MOST_DIGITS = 6
-_JSON = TypeAdapter(object)
 
 
 def number(value: float | None, digits: int = 2, *, signed: bool = False) -> str:
@@ -115,4 +113,5 @@ def signed_off(sentences: Sequence[str], results: Results) -> str:
 
 def packed(value: object) -> str:
     """Return the value as compressed JSON, which `unpack` in assets/shared.js opens."""
-    return base64.b64encode(zlib.compress(_JSON.dump_json(value), 3)).decode()
+    text = json.dumps(value, separators=(",", ":"), allow_nan=False)
+    return base64.b64encode(zlib.compress(text.encode(), 3)).decode()
