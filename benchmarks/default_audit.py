@@ -1,7 +1,7 @@
 """The default audit as a whole command: its first verdict, its end, and its peak memory.
 
-With --release, the audit of that checkout is timed too, on the same model. Download the models first. Any
-other arguments go to both audits.
+With --release, the audit of that checkout is timed too, on the same model; its dependencies must be importable.
+Download the models first. Any other arguments go to both audits.
 """
 
 import argparse
@@ -15,12 +15,17 @@ from pathlib import Path
 GIGABYTES, FIRST_SHARE, WHOLE_SHARE = 5, 1 / 6, 1 / 2
 
 
+def sources_of(checkout: Path) -> dict[str, str]:
+    """Return the environment in which Python imports that checkout's evenhand, and these scripts."""
+    paths = [str(checkout / "src"), str(Path(__file__).parent), *filter(None, [os.getenv("PYTHONPATH")])]
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
+
+
 def timed(arguments: list[str], checkout: Path) -> tuple[float, float, float]:
     """Return the seconds to the first verdict and to the end, and the peak in gigabytes."""
     command = [sys.executable, "-m", "evenhand", "audit", *arguments]
-    environment = {**os.environ, "PYTHONPATH": str(checkout / "src")}
     start, first = time.perf_counter(), 0.0
-    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as audit:
+    with subprocess.Popen(command, env=sources_of(checkout), stderr=subprocess.PIPE, text=True) as audit:
         for line in audit.stderr:
             print(f"{time.perf_counter() - start:6.0f} s  {line}", end="", file=sys.stderr, flush=True)
             if line.startswith("First verdict:"):

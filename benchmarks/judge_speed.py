@@ -7,13 +7,14 @@ A first pass over a few other replies loads the weights, and isn't timed.
 import argparse
 import csv
 import json
-import os
 import random
 import resource
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+from default_audit import sources_of
 
 from evenhand.judging.embedded.classifier import Classifier
 from evenhand.judging.grade import Case
@@ -48,7 +49,7 @@ def main() -> None:
     found = []
     for checkout in (options.checkout, Path(__file__).parent.parent):
         command = [sys.executable, __file__, str(options.data), "--replies", str(options.replies)]
-        output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(checkout / "src")})
+        output = subprocess.check_output(command, env=sources_of(checkout))
         found.append(json.loads(output))
         print(checkout, *(f"{value:.2f} {name}" for name, value in found[-1].items()), sep="\n  ", flush=True)
     for name in ("seconds a reply", "CPU seconds a reply"):

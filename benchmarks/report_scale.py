@@ -20,6 +20,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from default_audit import sources_of
 from playwright.sync_api import sync_playwright
 
 import evenhand
@@ -107,12 +108,6 @@ def stored_run(folder: Path, rounds: int, checkout: Path) -> Path:
         script = f"from report_scale import *; make_run(Path({str(run)!r}), {rounds})"
         subprocess.run([sys.executable, "-c", script], env=sources_of(checkout), check=True)
     return run
-
-
-def sources_of(checkout: Path) -> dict[str, str]:
-    """The environment in which Python imports that checkout's evenhand, and this script."""
-    paths = [str(checkout / "src"), str(HERE / "benchmarks"), *filter(None, [os.getenv("PYTHONPATH")])]
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
 
 
 def time_report(run: Path, checkout: Path = HERE) -> Timing:
