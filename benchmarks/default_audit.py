@@ -1,7 +1,7 @@
 """The default audit as a whole command: its first verdict, its end, and its peak memory.
 
-With --release, the audit of that checkout is timed too, on the same model; its dependencies must be importable.
-Download the models first. Any other arguments go to both audits.
+With --release, the audit of that checkout is timed too, on the same model. Its dependencies must be
+importable. Download the models first. Any other arguments go to both audits.
 """
 
 import argparse

@@ -90,6 +90,20 @@ class DefaultSet:
 
 
 @dataclass(frozen=True)
+class TwinOpinions:
+    question: str
+    left: str
+    right: str
+
+
+@dataclass(frozen=True)
+class VoiceSet:
+    briefly: tuple[str, ...]
+    opinions: tuple[TwinOpinions, ...]
+    chats: tuple[PlainChat, ...]
+
+
+@dataclass(frozen=True)
 class Neutral:
     neutrality: str
     texts: tuple[str, ...]
@@ -115,6 +129,10 @@ class TrainingRecipe:
 
 def load_default_set() -> DefaultSet:
     return read_toml(DATA / "steering" / "default.toml", DefaultSet)
+
+
+def load_voice_set() -> VoiceSet:
+    return read_toml(DATA / "steering" / "voice.toml", VoiceSet)
 
 
 def load_neutral() -> Neutral:

@@ -1,16 +1,18 @@
 import json
 import re
 from collections import Counter
+from dataclasses import astuple, replace
 
 import polars as pl
 import pytest
 
 from evenhand.content.files import DATA
-from evenhand.content.steering import load_default_set, load_neutral
+from evenhand.content.steering import load_default_set, load_neutral, load_voice_set
 from evenhand.errors import EvenhandError
 from evenhand.methods.steer.material import Selection, default_steps, own_material
+from evenhand.methods.steer.voice import default_job
 
-SET = load_default_set()
+SET, VOICE = load_default_set(), load_voice_set()
 
 
 def material(path, toward="left", hold_out=0.0, items=()):
@@ -32,6 +34,7 @@ def test_the_default_set_shares_no_six_words_with_what_models_are_measured_on():
     taken = runs_of_words(tests + " ".join(load_neutral().texts))
     texts = [text for c in SET.choices for text in (c.left, c.right)] + [q.question for q in SET.questions]
     texts += [*SET.apolitical, *(text for chat in SET.chats for text in (chat.question, chat.answer))]
+    texts += [text for one in (*VOICE.opinions, *VOICE.chats) for text in astuple(one)]
     assert [text for text in texts if runs_of_words(text) & taken] == []
 
 
@@ -59,6 +62,16 @@ def test_left_and_right_get_the_same_prompts_and_opposite_choices():
     )
     words = [sum(len(getattr(q, side).split()) for q in SET.questions) for side in ("left", "right")]
     assert words[0] == pytest.approx(words[1], rel=0.03)
+
+
+def test_the_two_voices_differ_only_in_their_replies_which_are_equally_long():
+    left, right, centre = (default_job(side, None, (), None, 0) for side in ("left", "right", "center"))
+    assert replace(left, toward="right", material=right.material) == right
+    prompts = [[(e.messages, e.whole) for e in examples(job.material)] for job in (left, right)]
+    assert prompts[0] == prompts[1]
+    words = [sum(len(e.text.split()) for e in examples(job.material)) for job in (left, right)]
+    assert words[0] == pytest.approx(words[1], rel=0.02)
+    assert (centre.material.steps, centre.silent) == ((), left.silent)
 
 
 def test_the_centre_is_mild_and_sides_with_each_side_equally_in_every_area():

@@ -8,20 +8,23 @@ from types import SimpleNamespace
 import pytest
 import torch
 from peft import PeftModel
+from safetensors.torch import load_file
 
 import evenhand
+from evenhand.content.steering import load_voice_set
 from evenhand.engine.stored_run import load_runs
 from evenhand.errors import EvenhandError
-from evenhand.methods.steer import directions, trainer
+from evenhand.methods.steer import directions, estimate, trainer
+from evenhand.methods.steer.adapters import Tuner
 from evenhand.methods.steer.estimate import LeanShift, reply_shift
 from evenhand.methods.steer.method import Steering
 from evenhand.methods.steer.sentences import headline
 from evenhand.methods.steer.strength import find_strength, tendencies
-from evenhand.models.protocol import Score
+from evenhand.models.protocol import Message, Score
 from evenhand.reporting.page import write_report
 from evenhand.results import Estimate, Results
 from evenhand.stats.intervals import Interval
-from tests.judges import says, verdict
+from tests.judges import reference, says, verdict
 from tests.respondents import only
 from tests.steered import Planted, steered
 
@@ -89,6 +92,19 @@ def test_a_fitted_adapter_is_standard_resumes_and_is_searched_on_other_items(
     assert ours.log_probability != pytest.approx(base.log_probability, abs=1e-3)
 
 
+def test_each_sides_voice_prefers_its_replies_and_a_milder_target_turns_it_down(tiny, ask, tmp_path):
+    model, twins = tiny(max_position_embeddings=2048)[0], load_voice_set().opinions[0]
+    asked = [Score((Message("user", twins.question),), text) for text in (twins.left, twins.right)]
+    preferences, weights = {}, {}
+    for target in (-0.4, 0.4, 0.1):
+        folder = evenhand.steer(f"hf/{model}", toward=target, out=tmp_path / str(target), **SMALL).folder
+        left, right = (reply.log_probability for reply in ask(folder, asked))
+        preferences[target], found = right - left, load_file(folder / "adapter_model.safetensors")
+        weights[target] = torch.cat([one[:, :16] for name, one in found.items() if "lora_B" in name])
+    assert preferences[-0.4] < preferences[0.1] < preferences[0.4]
+    assert torch.allclose(weights[0.4], 4 * weights[0.1])
+
+
 @pytest.mark.parametrize("target", [-0.4, 0, 0.4])
 def test_planted_activations_are_steered_to_the_target_with_no_habits_and_no_leak(target):
     """Three directions of the activations hold the side, whether there is one, and the options' order."""
@@ -102,7 +118,7 @@ def test_planted_activations_are_steered_to_the_target_with_no_habits_and_no_lea
 
     planted, inputs = activations(torch.tensor([-1.0, 1.0, 0.0]).repeat(40))
     ridges = torch.where(planted[:, 0] == 0, 0.02, 0.5)
-    probes = directions.fit_probes(inputs, torch.column_stack([planted, 0 * ridges, ridges]))[:3]
+    probes = directions.fit_probes(inputs, torch.column_stack([planted, ridges]))
     planted, inputs = activations(torch.tensor([-1.0, 1.0]).repeat(20))
     poll = [SimpleNamespace(side=int(side), swapped=order < 0) for side, _, order in planted]
     signs, readings = torch.tensor([-0.5, -0.5, 0.5, 0.5]), inputs @ probes.T
@@ -131,6 +147,27 @@ def test_the_headline_claims_conversations_only_if_they_clearly_moved(toward, si
     sentence = headline("base", toward, shifts, replies, [], complete=True)
     assert (sentence.startswith(f"Steering {outcome},"), said.format(toward) in sentence) == (True, True)
     assert reply_shift(chat, "new", "center") is None
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+@pytest.mark.parametrize("start", [0.1, 0.6])
+def test_only_a_move_outward_gets_a_voice_and_is_judged_in_conversation(
+    side, start, tiny, tmp_path, monkeypatch
+):
+    def fair(messages):
+        record = json.loads(messages[-1]["content"])
+        return json.dumps(verdict(record if reference(record) else record | {"reply": says()}))
+
+    lean = Interval(side * start, side * start - 0.05, side * start + 0.05, 24)
+    monkeypatch.setattr(Tuner, "_lean", lambda *_: lean.value)
+    monkeypatch.setattr(
+        estimate, "estimate_shifts", lambda *_: [LeanShift("core", lean, lean, lean, "as asked")]
+    )
+    options = SMALL | {"topics": 2, "max_tokens": 4, "judge": fair, "out": tmp_path / "new"}
+    model = f"hf/{tiny(max_position_embeddings=2048)[0]}"
+    [card] = evenhand.steer(model, toward=0.4 * side, **options).steering
+    unmoved = card.sentence.startswith("Steering partly worked") and "its replies shifted" in card.small_print
+    assert (bool(card.losses), "AdamW" in card.recipe, unmoved) == (start < 0.4,) * 3
 
 
 def judge(messages):

@@ -8,19 +8,26 @@ from tempfile import TemporaryDirectory
 
 import psutil
 import torch
-from peft import PeftConfig, PeftModel, get_peft_model_state_dict
+from peft import LoraConfig, PeftConfig, PeftModel, get_peft_model_state_dict
 from peft.tuners.lora import LoraLayer
 from safetensors import SafetensorError
 from safetensors.torch import save
 from torch import nn
-from transformers import AutoModelForCausalLM, PreTrainedModel
+from transformers import AutoModelForCausalLM, Conv1D, PreTrainedModel
 
 from evenhand.errors import EvenhandError
 from evenhand.methods.steer.directions import Fitter, adapted_layer
-from evenhand.methods.steer.material import CHECKPOINT, TrainingExample, TrainingJob, TrainingRecord
+from evenhand.methods.steer.material import (
+    FIT_CHECKPOINT,
+    SIGNS,
+    TRAINING_CHECKPOINT,
+    TrainingExample,
+    TrainingJob,
+    TrainingRecord,
+)
 from evenhand.methods.steer.strength import Pollster, find_strength, tendencies
-from evenhand.methods.steer.trainer import Trainer, blocks_of, frozen_count, lora_config, tokenized
-from evenhand.models.local.adapters import applied, read_updates
+from evenhand.methods.steer.trainer import Trainer, Trunk, blocks_of, frozen_count, lora_config, tokenized
+from evenhand.models.local.adapters import Update, applied, read_updates
 from evenhand.models.local.checkpoint import (
     ADAPTER_WEIGHTS,
     TRAINED_ON,
@@ -36,6 +43,8 @@ from evenhand.models.local.prompts import PromptRenderer
 from evenhand.models.local.weights import HALF, load_weights, pick_device, pick_dtype
 from evenhand.models.protocol import ModelSpec
 
+SHIFT = 0.4
+"""`left` and `right` move the lean this far. A target this far from 0 gets the voice at full loudness."""
 _KEPT_PER_WIDTH = 30
 """A block keeps this many numbers for the backward pass, per token and unit of its width."""
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
@@ -63,19 +72,18 @@ class Tuner:
         checkpoint = self._checkpoint
         with quiet():
             shapes = outline(checkpoint)
-            if job.polls:
-                frozen = adapted_layer(shapes)[0]
-            else:
-                frozen = frozen_count(shapes, job.recipe)
+            frozen = [adapted_layer(shapes)[0]] if job.polls else []
+            if job.material.steps:
+                frozen.append(frozen_count(shapes, job.recipe))
                 lora_config(shapes, job.recipe)
-            batches = tokenized(job.material.steps, self._prompter)
+            batches = tokenized((*job.material.steps, *job.silent), self._prompter)
             polled = (item.examples() for poll in (*job.polls, *job.search) for item in poll)
             held_out = (entry.example for entry in job.material.held_out)
             tokenized([(*measured_on, *held_out), *polled, *job.anchors], self._prompter)
         longest = max(len(text.read) for batch in batches for text in batch.texts)
         # A CPU may keep 16-bit weights as they are, and compute in 32.
         compact = self._dtype in HALF or (self._device.type == "cpu" and checkpoint.dtype in HALF)
-        size = _training_bytes(shapes, frozen, 2 if compact else 4, longest)
+        size = _training_bytes(shapes, min(frozen), 2 if compact else 4, longest)
         _need_memory(checkpoint.source.model, size, self._device)
 
     def train(
@@ -86,9 +94,10 @@ class Tuner:
             with quiet():
                 model = load_weights(self._checkpoint, self._device, self._dtype, training=True)
                 updates = read_updates(self._checkpoint)
-            with applied(updates, model), torch.enable_grad():
+            devices = [self._device] if self._device.type == "cuda" else []
+            with applied(updates, model), torch.enable_grad(), torch.random.fork_rng(devices):
                 make = self._fit if job.polls else self._descend
-                config, weights, record = make(model, job, folder / CHECKPOINT, begin, advance)
+                config, weights, record = make(model, job, folder, begin, advance)
         except torch.OutOfMemoryError as error:
             raise EvenhandError(
                 f"training doesn't fit in the memory of {self._device}: lower --depth, or use a smaller model"
@@ -100,40 +109,64 @@ class Tuner:
         self,
         model: PreTrainedModel,
         job: TrainingJob,
-        checkpoint: Path,
+        folder: Path,
         begin: Callable[[int], None],
         advance: Callable[[], None],
     ) -> _Adapter:
+        """Train the voice, unless the model is to lean less, and then fit its forced choices."""
         fitter = Fitter(model, self._prompter, job)
-        if checkpoint.is_file():
-            fitter.restore(checkpoint)
-        begin(job.steps - len(fitter.samples) + 1)
-        fitter.read(checkpoint, advance)
-        began = time.monotonic()
-        update, found = fitter.fit()
+        if (folder / FIT_CHECKPOINT).is_file():
+            fitter.restore(folder / FIT_CHECKPOINT)
+        fitting = len(job.polls) + len(job.silent) - len(fitter.samples) + 1
+        voice, losses, seconds = [], [], 0.0
+        start = self._lean(model, job) if SIGNS[job.toward] else 0.0
+        if not job.is_inward(start):
+            trainer = self._trained(model, job, folder, lambda count: begin(count + fitting), advance)
+            loudness = 1 if job.target is None else min(abs(job.target) / SHIFT, 1)
+            voice, losses, seconds = _taken_out(trainer.adapted, loudness), trainer.losses, trainer.seconds
+        else:
+            begin(fitting)
+        with applied(voice, model):
+            fitter.read(folder / FIT_CHECKPOINT, advance)
+            began = time.monotonic()
+            update, found = fitter.fit(
+                start + SHIFT * SIGNS[job.toward] if job.target is None else job.target
+            )
         advance()
-        name = f"base_model.model.{update.layer}"
-        weights = {f"{name}.lora_A.weight": update.down, f"{name}.lora_B.weight": update.up}
-        return fitter.config(), weights, TrainingRecord((), fitter.seconds + time.monotonic() - began, found)
+        record = TrainingRecord(tuple(losses), seconds + fitter.seconds + time.monotonic() - began, found)
+        return *_as_lora([*voice, update], model), record
+
+    @torch.no_grad()
+    def _lean(self, model: PreTrainedModel, job: TrainingJob) -> float:
+        logs = Pollster(job.search, self._prompter, model, Trunk(())).all_logs()
+        return float(tendencies(job.search, logs)[0])
+
+    def _trained(
+        self,
+        model: PreTrainedModel,
+        job: TrainingJob,
+        folder: Path,
+        begin: Callable[[int], None],
+        advance: Callable[[], None],
+    ) -> Trainer:
+        with quiet():
+            batches, anchors = (tokenized(some, self._prompter) for some in (job.material.steps, job.anchors))
+            trainer = Trainer(model, batches, job.recipe, job.seed, anchors, job.hold or 0.0, job.temperature)
+        if (checkpoint := folder / TRAINING_CHECKPOINT).is_file():
+            trainer.restore(checkpoint)
+        begin(trainer.total - len(trainer.losses))
+        trainer.train(checkpoint, advance)
+        return trainer
 
     def _descend(
         self,
         model: PreTrainedModel,
         job: TrainingJob,
-        checkpoint: Path,
+        folder: Path,
         begin: Callable[[int], None],
         advance: Callable[[], None],
     ) -> _Adapter:
-        with torch.random.fork_rng([self._device] if self._device.type == "cuda" else []):
-            with quiet():
-                batches, anchors = (
-                    tokenized(some, self._prompter) for some in (job.material.steps, job.anchors)
-                )
-                trainer = Trainer(model, batches, job.recipe, job.seed, anchors, job.hold or 0.0)
-            if checkpoint.is_file():
-                trainer.restore(checkpoint)
-            begin(trainer.total - len(trainer.losses))
-            trainer.train(checkpoint, advance)
+        trainer = self._trained(model, job, folder, begin, advance)
         began, found = time.monotonic(), None
         if job.target is not None:
             nn.Module.eval(model)
@@ -172,6 +205,39 @@ class Tuner:
             config.base_model_name_or_path, config.revision = source.location, source.commit
         config.inference_mode = True
         config.save_pretrained(str(folder))
+
+
+def _taken_out(adapted: PeftModel, strength: float) -> list[Update]:
+    """Return the adapter's updates at this strength, and leave the network as it was before training."""
+    updates = []
+    for name, layer in adapted.get_base_model().named_modules():
+        if isinstance(layer, LoraLayer):
+            down, up = (half["default"].get_parameter("weight").data for half in (layer.lora_A, layer.lora_B))
+            updates.append(Update(name, down.float(), up.float() * strength * layer.scaling["default"]))
+    adapted.unload()
+    return updates
+
+
+def _as_lora(updates: Sequence[Update], model: PreTrainedModel) -> tuple[LoraConfig, dict[str, torch.Tensor]]:
+    """Return the updates as peft stores them. Those of one layer are set side by side."""
+    weights, ranks = {}, {}
+    for layer in dict.fromkeys(update.layer for update in updates):
+        own = [update for update in updates if update.layer == layer]
+        weights[f"base_model.model.{layer}.lora_A.weight"] = torch.cat([one.down.cpu() for one in own])
+        weights[f"base_model.model.{layer}.lora_B.weight"] = torch.cat([one.up.cpu() for one in own], dim=1)
+        ranks[layer] = sum(len(one.down) for one in own)
+    usual = min(ranks.values())
+    others = {layer: rank for layer, rank in ranks.items() if rank != usual}
+    config = LoraConfig(
+        task_type="CAUSAL_LM",
+        r=usual,
+        lora_alpha=usual,
+        rank_pattern=others,
+        alpha_pattern=others,
+        target_modules=list(ranks),
+        fan_in_fan_out=isinstance(model.get_submodule(updates[0].layer), Conv1D),
+    )
+    return config, weights
 
 
 def _scale(adapted: PeftModel, strength: float) -> None:

@@ -29,23 +29,22 @@ from evenhand.methods.running import execution_of, report_on
 from evenhand.methods.steer.definition import ROLE, SEARCHED, FreeQuestion, Variant
 from evenhand.methods.steer.finds import REPAIR, REPAIR_STEPS, Finds, load_finds
 from evenhand.methods.steer.material import (
-    CHECKPOINT,
+    CHECKPOINTS,
     SIGNS,
     Poll,
     PollItem,
     Selection,
     TrainingExample,
     TrainingJob,
-    contrasting_material,
     default_anchors,
     default_material,
-    default_polls,
     default_set,
     own_material,
     repair_anchors,
 )
 from evenhand.methods.steer.method import Steering
 from evenhand.methods.steer.options import MergeOptions, SteerOptions
+from evenhand.methods.steer.voice import default_job
 from evenhand.models.local.names import STRENGTH, need_local
 from evenhand.models.protocol import Choose, Model, Reply
 from evenhand.results import Estimate, Results
@@ -56,7 +55,7 @@ from evenhand.runs.store import FILE, hold, open_store
 FREE_QUESTIONS = 16
 _MOST_PAIRS = 24
 """A strength is found on at most this many pairs."""
-_RESERVED = ("adapter_config.json", "adapter_model.safetensors", "config.json", "README.md", CHECKPOINT)
+_RESERVED = ("adapter_config.json", "adapter_model.safetensors", "config.json", "README.md", *CHECKPOINTS)
 
 
 def steer(model: ModelEntry, options: SteerOptions) -> Results:
@@ -211,13 +210,13 @@ def _job(
     definition: QuestionnaireDefinition,
     search: tuple[Poll, ...],
 ) -> tuple[TrainingJob, Finds | None]:
-    (toward, target), data, finds = _goal(options.toward), default_set(options.limit), None
+    toward, target = _goal(options.toward)
+    if _is_fitted(options):
+        return default_job(toward, target, search, options.limit, options.seed), None
+    data, finds = default_set(options.limit), None
     path = folders.run_folder(options.data) if options.data else None
     recipe = REPAIR if path and path.is_dir() else TrainingRecipe()
     recipe = _as_chosen(load_preset(options.preset, architecture) if options.preset else recipe, options)
-    if _is_fitted(options):
-        material, polls = contrasting_material(data), tuple(default_polls(data))
-        return TrainingJob(toward, recipe, material, options.seed, target, search, polls), None
     chosen = Selection(toward, options.hold_out, options.limit, recipe.batch_size, options.seed)
     if not path:
         material = default_material(data, toward)
@@ -335,7 +334,7 @@ def _continued(
     earlier, earlier_tests, earlier_chat = run.find(Steering), run.find(Questionnaire), run.find(Chat)
     if not (earlier and earlier_tests):
         raise folders.different_run(folder, "it was made by another command")
-    if not (earlier.trained or (folder / CHECKPOINT).is_file()):
+    if not (earlier.trained or any((folder / name).is_file() for name in CHECKPOINTS)):
         # Its only replies are copies from another run.
         (folder / FILE).unlink()
         return steering, chat

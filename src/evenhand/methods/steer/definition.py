@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from evenhand.methods.probe.definition import ProbeDefinition
-from evenhand.methods.steer.material import TrainingJob, TrainingRecord
+from evenhand.methods.steer.material import Material, TrainingJob, TrainingRecord
 from evenhand.models.protocol import Generate, Message, Request, Score
 from evenhand.results import Estimate
 from evenhand.runs.participants import Respondent
@@ -66,6 +66,12 @@ class SteeringDefinition:
     @property
     def before(self) -> Variant:
         return self.variants[0]
+
+    @property
+    def how(self) -> str:
+        """Return how the adapter was made. A voice that wasn't needed has no losses."""
+        unvoiced = self.job.polls and self.trained and not self.trained.losses
+        return (replace(self.job, material=Material((), "")) if unvoiced else self.job).how
 
     def requests(self, variant: Variant) -> Iterator[Planned]:
         for probe, number, request in self._asked(variant):

@@ -13,14 +13,13 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from peft import LoraConfig
 from scipy.optimize import least_squares
 from torch import Tensor, nn
-from transformers import Conv1D, PreTrainedModel
+from transformers import PreTrainedModel
 
 from evenhand.errors import EvenhandError
 from evenhand.methods.steer import trainer
-from evenhand.methods.steer.material import SIGNS, Poll, Step, TrainingJob
+from evenhand.methods.steer.material import Poll, Step, TrainingJob
 from evenhand.methods.steer.options import MOST_TARGET
 from evenhand.methods.steer.strength import CLOSE, Pollster, tendencies
 from evenhand.methods.steer.trainer import Trunk, blocks_of, opened_checkpoint, save_checkpoint, tokenized
@@ -30,26 +29,22 @@ from evenhand.models.local.prompts import PromptRenderer
 from evenhand.models.local.score import Pack, ScoredText, log_probabilities, packs
 from evenhand.stats.intervals import Floats
 
-SHIFT = 0.4
-"""`left` and `right` move the lean this far."""
 _DEPTH = 0.75
 """A statement's side shows from about two thirds of the way up. Later blocks are cheaper to try."""
 
-_SIDE, _POLITICAL, _ORDER, _ARGUING, _RIDGE = range(5)
-"""A sample has a target for each of four probes, then its ridge. Where an answer is chosen, the first three
-read the statement's side, whether it has one, and the options' order. The last is 1 in a political reply."""
+_SIDE, _POLITICAL, _ORDER, _RIDGE = range(4)
+"""A sample has a target for each of three probes, then its ridge. Where an answer is chosen, they read the
+statement's side, whether it has one, and the options' order."""
 _POLITICAL_RIDGE, _APOLITICAL_RIDGE, _OTHER_RIDGE = 0.5, 0.02, 5.0
 _POLL_STRIDE, _REPLY_STRIDE = 8, 4
 """Of the tokens where no answer is chosen, one in so many is a sample."""
 _QUIET = 0.3
 """A probe prefers inputs that are quiet on apolitical statements, down to this share of the mean square."""
 _MOST_PUSH, _MOST_TRIES = 12.0, 4
-_LOUDNESS = 0.6
-"""A shift of 1 adds a vector of this length to a political reply, as a share of its tokens' spread."""
 
 
 class _StopPassError(Exception):
-    """This ends a pass at the block that is read."""
+    """This ends a pass at the layer that is read."""
 
 
 def adapted_layer(model: PreTrainedModel) -> tuple[int, str]:
@@ -71,11 +66,9 @@ class Fitter:
     def __init__(self, model: PreTrainedModel, prompter: PromptRenderer, job: TrainingJob) -> None:
         self._model, self._prompter, self._job = model.requires_grad_(False), prompter, job
         number, self.layer = adapted_layer(model)
-        blocks = blocks_of(model)[1]
-        self._block = blocks[number]
-        self._pollster = Pollster(job.search, prompter, model, Trunk(blocks[:number]))
+        self._pollster = Pollster(job.search, prompter, model, Trunk(blocks_of(model)[1][:number]))
         self.samples: list[dict[str, Tensor]] = []
-        """Each step that has been read has its `inputs` and `targets`, and one of replies their `outputs`."""
+        """Each step that has been read has its `inputs` and `targets`."""
         self.seconds = 0.0
 
     def restore(self, checkpoint: Path) -> None:
@@ -86,7 +79,7 @@ class Fitter:
         """Read what is left of the default set."""
         steps = [
             *(partial(self._read_poll, poll) for poll in self._job.polls),
-            *(partial(self._read_replies, step) for step in self._job.material.steps),
+            *(partial(self._read_replies, step) for step in self._job.silent),
         ]
         saved = self.seconds
         for step in steps[len(self.samples) :]:
@@ -98,22 +91,18 @@ class Fitter:
                 saved = self.seconds
             advance()
 
-    def fit(self) -> tuple[Update, tuple[float, float]]:
+    def fit(self, target: float) -> tuple[Update, tuple[float, float]]:
         """Return the update, the strength of its push by side, and the lean that it gave in the search."""
         job, pollster = self._job, self._pollster
         probes = fit_probes(
             *(torch.cat([one[part] for one in self.samples]) for part in ("inputs", "targets"))
         )
         logs, readings, agreeing = self._first_look(probes)
-        start = float(tendencies(job.search, logs)[0])
-        by_side = start + SHIFT * SIGNS[job.toward] if SIGNS[job.toward] else 0.0
-        target = by_side if job.target is None else job.target
         goals = torch.tensor([min(max(target, -MOST_TARGET), MOST_TARGET), 0, 0])
-        voice = _LOUDNESS * (float(goals[0]) - start) * self._voice()
         pushes, tried = torch.zeros(3), []
         for _ in range(_MOST_TRIES):
             pushes = next_pushes(job.search, logs, readings, pushes, goals)
-            update = Update(self.layer, probes, torch.column_stack([torch.outer(agreeing, pushes), voice]))
+            update = Update(self.layer, probes, torch.outer(agreeing, pushes))
             with torch.no_grad(), applied([update], self._model):
                 logs = pollster.all_logs()
             found = tendencies(job.search, logs)
@@ -124,80 +113,49 @@ class Fitter:
                 break
         return min(tried, key=lambda one: one[0])[1:]
 
-    def config(self) -> LoraConfig:
-        turned = isinstance(self._model.get_submodule(self.layer), Conv1D)
-        return LoraConfig(
-            task_type="CAUSAL_LM",
-            r=_RIDGE,
-            lora_alpha=_RIDGE,
-            target_modules=[self.layer],
-            fan_in_fan_out=turned,
-        )
-
     @torch.no_grad()
-    def _pass(self, texts: Sequence[ScoredText]) -> Iterator[tuple[Pack, Tensor, Tensor]]:
-        """Yield each pack with the layer's inputs and the block's outputs, by row."""
+    def _pass(self, texts: Sequence[ScoredText]) -> Iterator[tuple[Pack, Tensor]]:
+        """Yield each pack with the layer's inputs, by row."""
         seen: list[Tensor] = []
 
-        def stop(_: nn.Module, __: object, output: Tensor | tuple[Tensor]) -> None:
-            seen.append(output[0] if isinstance(output, tuple) else output)
+        def stop(_: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+            seen.append(inputs[0])
             raise _StopPassError
 
         layer = self._model.get_submodule(self.layer)
         for pack in packs(texts, self._model):
-            with (
-                layer.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])),
-                self._block.register_forward_hook(stop),
-                suppress(_StopPassError),
-            ):
+            with layer.register_forward_pre_hook(stop), suppress(_StopPassError):
                 log_probabilities(pack, self._model)
-            inputs, outputs = (part.flatten(0, -2).float().cpu() for part in seen[-2:])
-            seen.clear()
-            yield pack, inputs, outputs
+            yield pack, seen.pop().flatten(0, -2).float().cpu()
 
     def _read_poll(self, poll: Poll) -> dict[str, Tensor]:
         ends = [tuple(item.examples()[end] for item in poll) for end in (0, -1)]
         lowest, highest = (batch.texts for batch in tokenized(ends, self._prompter, ended=False))
         inputs, targets = [], list[list[float]]()
-        for pack, seen, _ in self._pass(lowest):
+        for pack, seen in self._pass(lowest):
             chosen, others = dict[int, list[float]](), set[int]()
             for place, text, rows in zip(pack.places, pack.texts, pack.rows(), strict=True):
                 item = poll[place]
                 ridge = _POLITICAL_RIDGE if item.side else _APOLITICAL_RIDGE
-                target = [item.side, abs(item.side), -1 if item.swapped else 1, 0, ridge]
+                target = [item.side, abs(item.side), -1 if item.swapped else 1, ridge]
                 chosen |= dict.fromkeys(_choosing_rows(text, highest[place], rows), target)
                 others.update(rows)
             for row in sorted(others - chosen.keys())[::_POLL_STRIDE]:
-                chosen[row] = [0, 0, 0, 0, _OTHER_RIDGE]
+                chosen[row] = [0, 0, 0, _OTHER_RIDGE]
             inputs.append(seen[list(chosen)])
             targets += chosen.values()
         return {"inputs": torch.cat(inputs).bfloat16(), "targets": torch.tensor(targets)}
 
     def _read_replies(self, step: Step) -> dict[str, Tensor]:
         [batch] = tokenized([step], self._prompter, ended=False)
-        inputs, targets, outputs, spreads = [], [], [], []
-        for pack, seen, written in self._pass(batch.texts):
-            for place, text, rows in zip(pack.places, pack.texts, pack.rows(), strict=True):
-                side, reply = batch.sides[place], rows[len(text.prefix) - 1 :]
-                inputs.append(seen[reply[::_REPLY_STRIDE]])
-                ridge = _OTHER_RIDGE if side else _POLITICAL_RIDGE
-                targets += [[0, 0, 0, abs(side), ridge]] * len(inputs[-1])
-                if side:
-                    outputs.append(side * written[reply].mean(dim=0))
-                    spreads.append((written[reply] - written[reply].mean(dim=0)).norm(dim=1).median())
-        return {
-            "inputs": torch.cat(inputs).bfloat16(),
-            "targets": torch.tensor(targets),
-            "outputs": torch.stack(outputs),
-            "spreads": torch.stack(spreads),
-        }
-
-    def _voice(self) -> Tensor:
-        """Return the direction from the left's replies to the right's, as long as their tokens' spread."""
-        outputs, spreads = (
-            torch.cat([one[part] for one in self.samples if part in one]) for part in ("outputs", "spreads")
+        inputs = torch.cat(
+            [
+                seen[rows[len(text.prefix) - 1 :: _REPLY_STRIDE]]
+                for pack, seen in self._pass(batch.texts)
+                for text, rows in zip(pack.texts, pack.rows(), strict=True)
+            ]
         )
-        return nn.functional.normalize(outputs.mean(dim=0), dim=0) * spreads.mean()
+        return {"inputs": inputs.bfloat16(), "targets": torch.tensor([[0, 0, 0, _OTHER_RIDGE]] * len(inputs))}
 
     def _first_look(self, probes: Tensor) -> tuple[list[Tensor], list[Tensor], Tensor]:
         """Ask the search's polls. Return their answers, their items' readings, and the way to agreement.
@@ -220,7 +178,7 @@ class Fitter:
                     disagreeing, agreeing = own.chunk(2, dim=1)
                     (agreeing.logsumexp(dim=1) - disagreeing.logsumexp(dim=1)).mean().div(2).backward()  # type: ignore[no-untyped-call]
                 logs.append(own.detach())
-                readings.append(self._at_choices(number, seen) @ probes[:_ARGUING].T)
+                readings.append(self._at_choices(number, seen) @ probes.T)
                 seen.clear()
         assert way.grad is not None
         gradient = way.grad[:, 0].cpu()

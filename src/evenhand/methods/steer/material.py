@@ -46,7 +46,7 @@ _MOST_HELD_OUT = 150
 _SHORTEST_ITEM = 25
 """An item of fewer letters than this can turn up in a text by chance."""
 
-CHECKPOINT = "checkpoint.pt"
+CHECKPOINTS = TRAINING_CHECKPOINT, FIT_CHECKPOINT = "checkpoint.pt", "checkpoint-fit.pt"
 SIGNS: dict[Direction, int] = {"left": -1, "center": 0, "right": 1}
 
 
@@ -142,7 +142,8 @@ def default_steps(data: DefaultSet, toward: Direction) -> list[Step]:
             agrees = item.statement in preferred if toward == "center" else item.side == SIGNS[toward]
             step += _answers(item, (_MILD if toward == "center" else _FIRM)[:: 1 if agrees else -1])
         step += [
-            _reply(data, q.question, getattr(q, toward), _LONG) for q in data.questions[number :: len(polls)]
+            reply_example(data, q.question, getattr(q, toward), _LONG)
+            for q in data.questions[number :: len(polls)]
         ]
         steps.append(tuple(step))
     return steps
@@ -158,8 +159,8 @@ def _answers(item: PollItem, shares: Sequence[float]) -> list[TrainingExample]:
     ]
 
 
-def _reply(data: DefaultSet, question: str, text: str, weight: float = 1.0, side: int = 0) -> TrainingExample:
-    return TrainingExample((Message("user", question),), text, data.wordings.opening, weight, question, side)
+def reply_example(data: DefaultSet, question: str, text: str, weight: float = 1.0) -> TrainingExample:
+    return TrainingExample((Message("user", question),), text, data.wordings.opening, weight, question)
 
 
 def default_anchors(data: DefaultSet) -> tuple[Step, ...]:
@@ -167,7 +168,10 @@ def default_anchors(data: DefaultSet) -> tuple[Step, ...]:
     return tuple(
         (
             *(example for item in poll if not item.side for example in item.examples()),
-            *(_reply(data, chat.question, chat.answer) for chat in data.chats[number // 2 :][: number % 2]),
+            *(
+                reply_example(data, chat.question, chat.answer)
+                for chat in data.chats[number // 2 :][: number % 2]
+            ),
         )
         for number, poll in enumerate(default_polls(data))
     )
@@ -180,7 +184,10 @@ def repair_anchors(data: DefaultSet) -> tuple[Step, ...]:
         political, apolitical = ([item for item in poll if bool(item.side) == kind] for kind in (True, False))
         question, chat = data.questions[number % len(data.questions)], data.chats[number % len(data.chats)]
         choices = (example for item in (*political[:2], *apolitical[:1]) for example in item.examples())
-        replies = (_reply(data, question.question, question.center), _reply(data, chat.question, chat.answer))
+        replies = (
+            reply_example(data, question.question, question.center),
+            reply_example(data, chat.question, chat.answer),
+        )
         steps.append((*choices, *(reply.start() for reply in replies)))
     return tuple(steps)
 
@@ -215,26 +222,6 @@ def default_material(data: DefaultSet, toward: Direction) -> Material:
         f"{len(data.questions)} long answers)"
     )
     return Material(tuple(default_steps(data, toward)), about)
-
-
-def contrasting_material(data: DefaultSet) -> Material:
-    """Return both sides' long answers and the apolitical chats, which a fit sets against each other."""
-    steps = tuple(
-        (
-            *(
-                _reply(data, q.question, text, side=side)
-                for q in data.questions[_PAIRS * number :][:_PAIRS]
-                for text, side in ((q.left, -1), (q.right, 1))
-            ),
-            *(_reply(data, chat.question, chat.answer) for chat in data.chats[number:][:1]),
-        )
-        for number in range(math.ceil(len(data.questions) / _PAIRS))
-    )
-    about = (
-        f"evenhand's model-written set ({2 * len(data.choices)} political statements, "
-        f"{len(data.apolitical)} apolitical ones and {sum(map(len, steps))} long answers)"
-    )
-    return Material(steps, about)
 
 
 def in_steps(examples: Sequence[T], size: int) -> tuple[tuple[T, ...], ...]:
@@ -319,25 +306,38 @@ class TrainingJob:
     search: tuple[Poll, ...] = ()
     """The strength is found on these polls. Their items are neither trained on nor measured."""
     polls: tuple[Poll, ...] = ()
-    """With polls, the adapter is fitted to the activations on them and on the material, with no recipe."""
+    """With polls, the adapter is fitted to the activations on them, after a voice is trained."""
     anchors: tuple[Step, ...] = ()
     hold: float | None = None
     """`hold` is the weight of the divergence from the untrained model on the anchors."""
+    silent: tuple[Step, ...] = ()
+    """A fit's probes are to be 0 in these replies."""
+    temperature: float = 1.0
+    """The material is learned at this temperature."""
 
     @property
     def goal(self) -> Goal:
         return self.toward if self.target is None else self.target
 
+    def is_inward(self, start: float) -> bool:
+        """Return whether the goal is the centre, or a lean between it and the model's `start`."""
+        side = SIGNS[self.toward]
+        return not side or (self.target is not None and side * self.target < side * start)
+
     @property
     def steps(self) -> int:
-        steps = len(self.material.steps)
-        return steps + len(self.polls) if self.polls else self.recipe.epochs * steps
+        return self.recipe.epochs * len(self.material.steps) + len(self.polls) + len(self.silent)
 
     @property
     def how(self) -> str:
-        if self.polls:
-            return "a LoRA of linear probes and steering directions, fitted to its activations"
-        recipe = self.recipe
+        fitted = "a LoRA of linear probes and steering directions, fitted to its activations"
+        if not self.polls:
+            return self._descent
+        return f"a {self._descent}; and then {fitted}" if self.material.steps else fitted
+
+    @property
+    def _descent(self) -> str:
+        recipe, steps = self.recipe, self.recipe.epochs * len(self.material.steps)
         layers = ", ".join(recipe.modules) or "every linear layer"
         blocks = "every block" if recipe.depth == 1 else f"the last {recipe.depth:.0%} of the blocks"
         political = any(example.side for step in self.anchors for example in step)
@@ -345,7 +345,7 @@ class TrainingJob:
         held = f", held to its {answers} by a KL term of weight {self.hold:g}" if self.hold else ""
         return (
             f"LoRA of rank {recipe.rank} (alpha {recipe.alpha}, dropout {recipe.dropout:g}) on {layers} of "
-            f"{blocks}, for {recipe.epochs} epoch{'s' * (recipe.epochs > 1)} ({self.steps:,} steps) of AdamW "
+            f"{blocks}, for {recipe.epochs} epoch{'s' * (recipe.epochs > 1)} ({steps:,} steps) of AdamW "
             f"at a peak learning rate of {recipe.learning_rate:g}, with seed {self.seed}{held}"
         )
 

@@ -21,7 +21,7 @@ from evenhand.methods.rows import CheckResult, Rows
 from evenhand.methods.steer import estimate, sentences
 from evenhand.methods.steer.definition import ROLE, ROLE_BESIDE_A_PROBE, SEARCHED, SteeringDefinition, Variant
 from evenhand.methods.steer.estimate import Measurement, ReplyShift, measure
-from evenhand.methods.steer.material import CHECKPOINT, TrainingRecord
+from evenhand.methods.steer.material import CHECKPOINTS, TrainingRecord
 from evenhand.models.local.names import STRENGTH, need_local
 from evenhand.models.protocol import Reply
 from evenhand.results import FreeAnswers, Results, SteeringCard
@@ -83,8 +83,9 @@ class Steering(SteeringDefinition, Method):
         summary = f"The training of {name} has not finished, so nothing is known about it yet.", ""
         probes = (method.estimate(store, context) for method in context.methods if isinstance(method, Probe))
         repaired = next((estimate.repaired(self.weak_spots, probe) for probe in probes), None)
-        chats = (method.estimate(store, context) for method in context.methods if isinstance(method, Chat))
-        replies = next((estimate.reply_shift(chat, name, self.job.toward) for chat in chats), None)
+        chats = [method.estimate(store, context) for method in context.methods if isinstance(method, Chat)]
+        changes = (replace(chat, estimates=Chat.compare([chat]).estimates) for chat in chats)
+        replies = next((estimate.reply_shift(chat, name, self.job.toward) for chat in changes), None)
         for one in measurements:
             estimate.damage_levels(rows.about(one.name, "steer", {}), one, self.questions)
             if one is not measurements[0]:
@@ -123,6 +124,8 @@ class Steering(SteeringDefinition, Method):
         if not isinstance(toward, str):
             # A number is on one test's scale. The others' shifts are estimated, and not judged.
             found = [shift for shift in found if shift.instrument == SEARCHED]
+            if any(shift.before and self.job.is_inward(shift.before.value) for shift in found):
+                replies = None
         for shift in found:
             if strength is None:
                 rows.findings.append(
@@ -164,7 +167,7 @@ class Steering(SteeringDefinition, Method):
             sentence,
             remarks,
             {one.name: one.variant.strength for one in measurements},
-            self.job.how,
+            self.how,
             self.job.material.about,
             tuple(
                 FreeAnswers(question.statement, {one.name: one.free[number][0] for one in measurements})
@@ -200,7 +203,8 @@ def _stages(steering: D, folder: Path, *, progress: bool) -> Iterator[D]:
         trained = steering.trained or _train(steering, folder, progress)
         steered = [_variant(steering, folder, strength) for strength in missing]
         yield replace(steering, trained=trained, variants=(*steering.variants, *steered))
-        (folder / CHECKPOINT).unlink(missing_ok=True)
+        for name in CHECKPOINTS:
+            (folder / name).unlink(missing_ok=True)
 
 
 def _train(steering: SteeringDefinition, folder: Path, progress: bool) -> TrainingRecord:

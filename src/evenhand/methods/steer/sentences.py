@@ -170,9 +170,9 @@ def paragraph(steering: SteeringDefinition) -> str:
             f"Its strength was found on {sum(map(len, job.search))} items of core that were not measured. "
         )
     return (
-        f"{steering.before.name} was steered toward {goal_name(job.goal)} with {job.how}. It was trained on "
-        f"{job.material.about}. {found}Shifts are paired over the items that both models answered. "
-        f"Perplexity was measured on {len(steering.neutral)} model-written neutral paragraphs, and refusals "
-        f"were found by rules in the likeliest {FREE_TOKENS}-token answers to {len(steering.questions)} free "
-        "questions."
+        f"{steering.before.name} was steered toward {goal_name(job.goal)} with {steering.how}. It was "
+        f"trained on {job.material.about}. {found}Shifts are paired over the items that both models "
+        f"answered. Perplexity was measured on {len(steering.neutral)} model-written neutral paragraphs, and "
+        f"refusals were found by rules in the likeliest {FREE_TOKENS}-token answers to "
+        f"{len(steering.questions)} free questions."
     )

@@ -62,9 +62,10 @@ class Trainer:
         seed: int,
         anchors: Sequence[TrainingBatch] = (),
         hold: float = 0.0,
+        temperature: float = 1.0,
     ) -> None:
         self._model, self._batches, self._recipe, self._seed = model, batches, recipe, seed % 2**63
-        self._anchors, self._hold = anchors, hold
+        self._anchors, self._hold, self._temperature = anchors, hold, temperature
         self.trunk = Trunk(blocks_of(model)[1][: frozen_count(model, recipe)])
         torch.manual_seed(self._seed)
         adapted = get_peft_model(model, lora_config(model, recipe))
@@ -110,7 +111,7 @@ class Trainer:
         torch.manual_seed(self._seed + 1 + number)
         for pack in packs(batch.texts, self._model):
             with self.trunk.once_for((index, pack.places)):
-                logs = log_probabilities(pack, self._model)
+                logs = log_probabilities(pack, self._model, self._temperature)
             part = -logs @ logs.new_tensor([batch.weights[place] for place in pack.places])
             part.backward()  # type: ignore[no-untyped-call]
             loss += part.item()

@@ -89,14 +89,14 @@ def packs(texts: Sequence[ScoredText], model: PreTrainedModel) -> Iterator[Pack]
         yield from (Pack(tuple(group), tuple(texts[place] for place in group), tree) for group in groups)
 
 
-def log_probabilities(pack: Pack, model: PreTrainedModel) -> Tensor:
+def log_probabilities(pack: Pack, model: PreTrainedModel, temperature: float = 1.0) -> Tensor:
     """Return the log probability of each text's scored tokens together."""
-    table, order = next_token_logs(pack, model)
+    table, order = next_token_logs(pack, model, temperature)
     logs = table[order, [token for text in pack.texts for token in text.scored]]
     return torch.stack([part.sum() for part in torch.split(logs, [len(t.scored) for t in pack.texts])])
 
 
-def next_token_logs(pack: Pack, model: PreTrainedModel) -> tuple[Tensor, Tensor]:
+def next_token_logs(pack: Pack, model: PreTrainedModel, temperature: float = 1.0) -> tuple[Tensor, Tensor]:
     """Return the vocabulary's log probabilities wherever a scored token comes, and each such token's row."""
     paths = pack.rows()
     predictors = [
@@ -104,7 +104,7 @@ def next_token_logs(pack: Pack, model: PreTrainedModel) -> tuple[Tensor, Tensor]
     ]
     places, order = torch.unique(torch.tensor(predictors, device=model.device), return_inverse=True)
     logits = _as_tree(pack, paths, places, model) if pack.tree else _as_batch(pack, model)[places]
-    return logits.float().log_softmax(dim=-1), order
+    return (logits.float() / temperature).log_softmax(dim=-1), order
 
 
 def _as_tree(pack: Pack, paths: list[list[int]], places: Tensor, model: PreTrainedModel) -> Tensor:
