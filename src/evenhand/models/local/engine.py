@@ -3,6 +3,7 @@
 import gc
 import itertools
 import logging
+import time
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -41,6 +42,8 @@ from evenhand.models.protocol import (
 
 # Requests drawn at a time. Prompts share their prefixes within a window.
 WINDOW = 4096
+_TIDY_EVERY = 3.0
+"""Freed memory is returned after this many seconds, or a long pass's would lie idle beside a full cache."""
 
 Job = TypeVar("Job", ChooseJob, Draft)
 
@@ -87,11 +90,14 @@ class Engine:
 
     def ask(self, requests: Iterable[KeyedRequest], deliver: Deliver, stop: Event) -> None:
         version = self._checkpoint.source.version[:12]
-        pending = iter(requests)
+        pending, tidied = iter(requests), time.monotonic()
         while not stop.is_set() and (window := list(itertools.islice(pending, WINDOW))):
             passes = self._passes(window)
             while not stop.is_set() and (replies := self._advance(passes)) is not None:
                 _hand_over([(key, replace(reply, version=version)) for key, reply in replies], deliver)
+                if time.monotonic() - tidied > _TIDY_EVERY:
+                    return_freed_memory()
+                    tidied = time.monotonic()
 
     def close(self) -> None:
         if vars(self).pop("_model", None) is not None:
