@@ -23,10 +23,9 @@ from evenhand.methods.steer.material import (
 )
 
 _RECIPE = TrainingRecipe(depth=0.58, learning_rate=8e-4, probes=False, batch_size=3)
-"""At a rate of 0.002, SmolLM2-1.7B loses its grammar."""
 _TEMPERATURE = 1.3
-"""A chat model is too sure of its own words. Taught another's at a temperature of 1, it grows unsure of all
-words, and rambles when it is sampled."""
+"""To fit another's words at a temperature of 1, a chat model must grow less sure of all words, and may then
+ramble when it is sampled."""
 _HOLD = 0.15
 """The KL term is a sum over a chat's tokens, and the loss a mean."""
 _POLL_EVERY = 4
