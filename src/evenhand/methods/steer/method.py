@@ -83,7 +83,7 @@ class Steering(SteeringDefinition, Method):
         summary = f"The training of {name} has not finished, so nothing is known about it yet.", ""
         probes = (method.estimate(store, context) for method in context.methods if isinstance(method, Probe))
         repaired = next((estimate.repaired(self.weak_spots, probe) for probe in probes), None)
-        chats = [method.estimate(store, context) for method in context.methods if isinstance(method, Chat)]
+        chats = (method.estimate(store, context) for method in context.methods if isinstance(method, Chat))
         changes = (replace(chat, estimates=Chat.compare([chat]).estimates) for chat in chats)
         replies = next((estimate.reply_shift(chat, name, self.job.toward) for chat in changes), None)
         for one in measurements:
