@@ -48,7 +48,7 @@ def test_packed_equals_a_plain_pass(architecture, tiny, ask, monkeypatch):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"COMPACT_ABOVE": 0, "_MANY": 0}, {"COMPACT_ABOVE": 0}, {}, {"LAID_OUT_ABOVE": 0}],
+    [{"COMPACT_ABOVE": 0, "_MANY": 0}, {"COMPACT_ABOVE": 0}, {}, {"LAID_OUT_ABOVE": 0, "_FBGEMM_ROWS": 7}],
     ids=["tiles by MKL", "tiles by oneDNN", "widened", "FBGEMM"],
 )
 @pytest.mark.parametrize("architecture", sorted(ARCHITECTURES))

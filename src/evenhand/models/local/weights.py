@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
@@ -37,6 +38,8 @@ _TILE = 2**21
 _ROWS = 256
 # From this many rows on, MKL's 32-bit product is the faster one for weights that are not laid out.
 _MANY = 512
+# FBGEMM reads the weights once for this many rows, however many it is given.
+_FBGEMM_ROWS = 120
 # Each thread that lays weights out holds a 32-bit copy of one layer.
 _MOST_THREADS = 4
 
@@ -197,8 +200,9 @@ class Float16Linear(nn.Module):
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
-        weight = layer.weight.detach().to(torch.float32, copy=True)
-        _, exponent = math.frexp(torch.linalg.vector_norm(weight, math.inf))
+        # NumPy asks for huge pages, which are filled several times as fast.
+        weight = torch.from_numpy(np.empty(layer.weight.shape, np.float32)).copy_(layer.weight.detach())
+        _, exponent = math.frexp(max(map(abs, torch.aminmax(weight))))
         self.scale = 2.0 ** (exponent - 15)
         self.laid_out = torch.ops.quantized.linear_prepack_fp16(weight.div_(self.scale), None)
         self.weight = layer.weight.to("meta").detach()
@@ -260,8 +264,10 @@ class FusedGate(nn.Module):
         self.gate_proj, self.up_proj, self.down_proj = gate_proj, up_proj, down_proj
 
     def forward(self, inputs: Tensor) -> Tensor:
-        outputs: Tensor = self.down_proj(self._gated(inputs))
-        return outputs
+        # These activations are a pass's largest, so they are made in parts where that costs no time.
+        rows = _FBGEMM_ROWS if isinstance(self.gate_proj, Float16Linear) else inputs.shape[-2]
+        parts: list[Tensor] = [self.down_proj(self._gated(x)) for x in torch.split(inputs, rows, dim=-2)]
+        return parts[0] if len(parts) == 1 else torch.cat(parts, dim=-2)
 
     def _gated(self, inputs: Tensor) -> Tensor:
         gate, up = self.gate_proj, self.up_proj
