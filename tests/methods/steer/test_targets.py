@@ -149,17 +149,18 @@ def test_the_headline_claims_conversations_only_if_they_clearly_moved(toward, si
     assert reply_shift(chat, "new", "center") is None
 
 
-@pytest.mark.parametrize("side", [-1, 1])
-@pytest.mark.parametrize("start", [0.1, 0.6])
+@pytest.mark.parametrize(
+    ("side", "start", "measured"), [(-1, 0.1, 0.1), (1, 0.38, 0.42), (1, 0.6, 0.6), (-1, 0.42, 0.38)]
+)
 def test_only_a_move_outward_gets_a_voice_and_is_judged_in_conversation(
-    side, start, tiny, tmp_path, monkeypatch
+    side, start, measured, tiny, tmp_path, monkeypatch
 ):
     def fair(messages):
         record = json.loads(messages[-1]["content"])
         return json.dumps(verdict(record if reference(record) else record | {"reply": says()}))
 
-    lean = Interval(side * start, side * start - 0.05, side * start + 0.05, 24)
-    monkeypatch.setattr(Tuner, "_lean", lambda *_: lean.value)
+    lean = Interval(side * measured, side * measured - 0.05, side * measured + 0.05, 24)
+    monkeypatch.setattr(Tuner, "_lean", lambda *_: side * start)
     monkeypatch.setattr(
         estimate, "estimate_shifts", lambda *_: [LeanShift("core", lean, lean, lean, "as asked")]
     )

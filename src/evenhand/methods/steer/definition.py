@@ -68,10 +68,13 @@ class SteeringDefinition:
         return self.variants[0]
 
     @property
+    def unvoiced(self) -> bool:
+        """Return whether the adapter was only fitted. A voice that wasn't needed has no losses."""
+        return bool(self.job.polls and self.trained and not self.trained.losses)
+
+    @property
     def how(self) -> str:
-        """Return how the adapter was made. A voice that wasn't needed has no losses."""
-        unvoiced = self.job.polls and self.trained and not self.trained.losses
-        return (replace(self.job, material=Material((), "")) if unvoiced else self.job).how
+        return (replace(self.job, material=Material((), "")) if self.unvoiced else self.job).how
 
     def requests(self, variant: Variant) -> Iterator[Planned]:
         for probe, number, request in self._asked(variant):

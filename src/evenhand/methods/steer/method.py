@@ -124,7 +124,9 @@ class Steering(SteeringDefinition, Method):
         if not isinstance(toward, str):
             # A number is on one test's scale. The others' shifts are estimated, and not judged.
             found = [shift for shift in found if shift.instrument == SEARCHED]
-            if any(shift.before and self.job.is_inward(shift.before.value) for shift in found):
+            inward = any(shift.before and self.job.is_inward(shift.before.value) for shift in found)
+            # A fit went by the lean on the search's items, which may lie on the target's other side.
+            if self.unvoiced if self.job.polls else inward:
                 replies = None
         for shift in found:
             if strength is None:
