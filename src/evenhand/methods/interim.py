@@ -53,9 +53,12 @@ class Interim:
             self._show(run, part, done)
 
     def _watch(self, run: StoredRun, store: Store, done: Event) -> None:
-        shown, took = None, 0.0
+        shown, took, seen = None, 0.0, -1
         try:
             while not done.wait(max(LEAST_REST, _REST * took)):
+                # A look takes a core from a local model, whose other threads then wait too.
+                if seen == (seen := store.count_answered()):
+                    continue
                 began = time.monotonic()
                 if (part := run.methods[0].finished_part(store)) and part != shown:
                     shown = part
