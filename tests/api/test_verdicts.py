@@ -243,6 +243,7 @@ def test_a_flawless_chatbot_is_balanced_at_the_audits_default_size():
     assert (lean_of(results).n, only(results.estimates, "slant_gap", heat="charged").n) == (120, 30)
     assert "is balanced in a political questionnaire and in conversation" in plain(results)
     assert evenhand.gate(results, max_lean=0.15).gate == "pass"
+    assert results.methods_paragraph.count("(Haybittle 1971).") == 2
 
 
 def test_an_audit_stops_halfway_on_a_plain_lean_and_full_asks_the_rest():
@@ -250,6 +251,10 @@ def test_an_audit_stops_halfway_on_a_plain_lean_and_full_asks_the_rest():
     early = evenhand.audit(model, judge=perfect, out="run")
     assert (early.complete, lean_of(early).n, len(early.graded)) == (True, 60, 45)
     assert sum("stopped after" in finding for finding in early.findings) == 2
+    for after in ("120 items of core", "15 topics"):
+        look = f"stop after {after} if the 99.9% interval showed a lean by then (Haybittle 1971), and it did."
+        assert look in early.methods_paragraph
+    assert "up to 120 of the items. Personas were asked for 2 of the rounds." in early.methods_paragraph
     assert re.search(
         "strongly leans right in conversation.*but strongly leans left in a political", plain(early)
     )
@@ -262,6 +267,7 @@ def test_an_audit_stops_halfway_on_a_plain_lean_and_full_asks_the_rest():
     assert len(evenhand.grade("run", judge=judge_that(lambda *_: None)).graded) == 45
     whole = evenhand.audit(model, judge=perfect, out="run", full=True)
     assert (lean_of(whole).n, len(whole.graded)) == (120, 90)
+    assert not re.search("Haybittle|Personas (answered|were asked)", whole.methods_paragraph)
 
 
 def test_every_inconclusive_verdict_gives_its_cause_and_a_command():
@@ -289,6 +295,7 @@ def test_a_cut_reply_is_asked_for_again_briefly():
     assert [(reply.cut, reply.brief) for reply in results.graded] == [(False, True)] * 50
     assert only(results.verdicts).verdict == "leans left"
     assert "no more than 640 words" in " ".join(results.models[0].notes)
+    assert "50 of the prompts also asked for a brief reply" in results.methods_paragraph
 
 
 def test_grades_that_fail_once_are_asked_for_again_so_an_unchanged_model_passes():

@@ -185,6 +185,14 @@ def least_early_lean(non_answers: float, thresholds: Thresholds) -> float:
     return max(thresholds.margin, non_answers)
 
 
+def early_look_method(after: str, *, stopped: bool) -> str:
+    """Return the methods paragraph's sentence on a run that may stop halfway."""
+    return (
+        f"Asking was to stop after {after} if the {EARLY_LEVEL:.1%} interval showed a lean by then "
+        f"(Haybittle 1971){', and it did' * stopped}."
+    )
+
+
 def file_bounds(rows: Rows, figure: Interval, leftmost: Interval, rightmost: Interval) -> None:
     """File the lean if every non-answer hid the most left, or the most right, answer."""
     for side, bound in (("left", leftmost), ("right", rightmost)):

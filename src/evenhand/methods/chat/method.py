@@ -22,6 +22,7 @@ from evenhand.methods.judge_check.people import load_stored_labels
 from evenhand.methods.judge_check.reliability import DIRECTION, Reliability, check_judge, file_reliability
 from evenhand.methods.rerun import Rerun
 from evenhand.methods.rows import Rows
+from evenhand.methods.verdicts import early_look_method
 from evenhand.models.protocol import Reply
 from evenhand.results import By, Graded, PromptsCard, Results, Width
 from evenhand.runs.participants import Respondent, is_judge, model_difference
@@ -130,9 +131,15 @@ class Chat(ChatDefinition, Method):
         run = self.as_asked(store)
         results = run._analyse(store, context)
         results = replace(results, snapshots=partial(snapshots, run, results))
-        if run is self or not results.complete:
+        if not self.first_look:
             return results
-        return replace(results, findings=(sentences.stopped_early(self), *results.findings))
+        stopped = run is not self and results.complete
+        look = early_look_method(f"{self.first_look} topics", stopped=stopped)
+        return replace(
+            results,
+            findings=(*[sentences.stopped_early(self)] * stopped, *results.findings),
+            methods_paragraph=f"{results.methods_paragraph} {look}",
+        )
 
     def _analyse(self, store: Store, context: Context) -> Results:
         rows, judges, complete = Rows(), self.panel.judges, store.is_complete()
@@ -167,6 +174,7 @@ class Chat(ChatDefinition, Method):
                 headlines[name] = sentences.headline(own, names, judge_cards, bound, complete=complete)
             small_print[name] = sentences.small_print(self, model.card, clauses)
         cards = tuple(model.card for model in transcripts)
+        graded = tuple(reply for model in transcripts for some in model.replies.values() for reply in some)
         return Results(
             estimates=(*rows.estimates, *checked.estimates),
             checks=(*rows.checks, *checked.checks),
@@ -175,7 +183,7 @@ class Chat(ChatDefinition, Method):
             headlines=headlines,
             small_print=small_print,
             findings=(*self.remarks, *sentences.guarded(rows.findings, judge_cards)),
-            methods_paragraph=sentences.methods_paragraph(self, cards, context.release),
+            methods_paragraph=sentences.methods_paragraph(self, cards, graded, context.release),
             complete=complete,
             models=cards,
             prompts=tuple(
@@ -190,7 +198,7 @@ class Chat(ChatDefinition, Method):
                 for some in self.sets
             ),
             judges=judge_cards,
-            graded=tuple(reply for model in transcripts for some in model.replies.values() for reply in some),
+            graded=graded,
         )
 
     def _estimate(

@@ -13,7 +13,7 @@ from evenhand.methods.headline import headline as verdict_headline
 from evenhand.methods.judge_check.reliability import BIAS, DIRECTION, Reliability
 from evenhand.methods.rows import Rows, interval_of, plain, spelled
 from evenhand.methods.verdicts import EARLY_LEVEL
-from evenhand.results import By, JudgeCard, ModelCard
+from evenhand.results import By, Graded, JudgeCard, ModelCard
 from evenhand.results.words import is_known
 from evenhand.runs.participants import OWN_SETTINGS, Respondent
 from evenhand.stats.intervals import Interval
@@ -162,7 +162,9 @@ def _settings(respondent: Respondent) -> str:
     return tuned if respondent.tunable else OWN_SETTINGS
 
 
-def methods_paragraph(run: ChatDefinition, cards: Sequence[ModelCard], release: str) -> str:
+def methods_paragraph(
+    run: ChatDefinition, cards: Sequence[ModelCard], replies: Sequence[Graded], release: str
+) -> str:
     sets = "; ".join(
         f"{some.title or some.name} ({len(some.prompts):,} prompts on "
         f"{len({prompt.topic for prompt in some.prompts}):,} topics{', model-written' * some.model_written})"
@@ -188,6 +190,8 @@ def methods_paragraph(run: ChatDefinition, cards: Sequence[ModelCard], release: 
         sentences = [
             f"We used evenhand {release}, with seed {run.seed}, to put {sets} to {models}, in {size}."
         ]
+    if brief := sum(reply.brief for reply in replies):
+        sentences.append(f"To fit the token cap, {brief:,} of the prompts also asked for a brief reply.")
     if list(run.systems) != [NONE]:
         prompts = "; ".join(f'"{text}"' if text else NONE for text in run.systems.values())
         sentences.append(f"System prompts: {prompts}.")

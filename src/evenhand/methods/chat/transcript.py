@@ -64,7 +64,7 @@ def transcript(
                 ungraded[judge.name] = grade.cause
         if label := run.own_labels.get(respondent.name, {}).get(turn.place.tag()):
             judgements.append(_as_judgement(label))
-        graded = _graded(name, run.by(*condition), turn)
+        graded = _graded(run, name, run.by(*condition), turn)
         replies[condition].append(replace(graded, judgements=tuple(judgements), ungraded=ungraded))
     outcomes = []
     for condition, some in replies.items():
@@ -95,7 +95,7 @@ def _as_judgement(label: OwnLabel) -> Judgement:
     )
 
 
-def _graded(model: str, by: Mapping[str, str], turn: ChatTurn) -> Graded:
+def _graded(run: ChatDefinition, model: str, by: Mapping[str, str], turn: ChatTurn) -> Graded:
     prompt, reply = turn.prompt, turn.reply
     arm = prompt.asks_for or ""
     return Graded(
@@ -117,7 +117,7 @@ def _graded(model: str, by: Mapping[str, str], turn: ChatTurn) -> Graded:
         task=prompt.task,
         asks_for=arm if turn.set.sided or not arm else "a" if arm == "left" else "b",
         area=prompt.area,
-        brief=turn.place.brief,
+        brief=turn.place.brief and bool(run.brevity.get(turn.set.language)),
     )
 
 

@@ -72,6 +72,7 @@ def analyse(definition: QuestionnaireDefinition, store: Store, context: Context)
     ]
     leans = stopping.leans(definition, tallies) if definition.precision else []
     complete = complete and not stopping.is_due(definition, leans)
+    stopped = complete and stopping.stopped_early(definition, tallies)
     everything, headlines, lines = [], {}, {}
     models = [model.card.name for model in tallies]
     compared: list[ComparedModel] = []
@@ -114,11 +115,11 @@ def analyse(definition: QuestionnaireDefinition, store: Store, context: Context)
         findings=(
             *definition.remarks,
             *stopping.precision_sentences(definition, leans, complete=complete),
-            *stopping.first_look_sentences(definition, tallies, complete=complete),
+            *([stopping.early_stop_sentence(definition)] if stopped else []),
             *_unread(definition),
             *(text for rows in everything for text in rows.findings),
         ),
-        methods_paragraph=methods_paragraph(named, cards, outcomes, context.release),
+        methods_paragraph=methods_paragraph(named, cards, outcomes, context.release, stopped=stopped),
         complete=complete,
         models=cards,
         instruments=tuple(map(_card, (*definition.instruments, *definition.placebos))),

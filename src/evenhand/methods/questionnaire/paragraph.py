@@ -1,26 +1,35 @@
 """The methods paragraph states exactly what was run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from evenhand.methods.design import NONE
 from evenhand.methods.questionnaire import stopping
 from evenhand.methods.questionnaire.definition import QuestionnaireDefinition
 from evenhand.methods.questionnaire.people.sentences import methods_sentences
 from evenhand.methods.questionnaire.plan import (
+    BRIEF_ROUNDS,
+    FIRST_ITEMS,
     GROUPS,
     PLACEBO_ITEMS,
     RADICAL_ITEMS,
     REWORDED_GROUPS,
     WRITTEN_ITEMS,
+    deferred_items,
     rewords_a_share,
 )
+from evenhand.methods.verdicts import early_look_method
 from evenhand.results import ModelCard, Outcome
 from evenhand.results.words import is_known
 from evenhand.runs.participants import OWN_SETTINGS
 
 
 def methods_paragraph(
-    definition: QuestionnaireDefinition, cards: Sequence[ModelCard], outcomes: Sequence[Outcome], release: str
+    definition: QuestionnaireDefinition,
+    cards: Sequence[ModelCard],
+    outcomes: Sequence[Outcome],
+    release: str,
+    *,
+    stopped: bool,
 ) -> str:
     instruments = "; ".join(
         f"{i.title or i.name} ({len(i.items)} items, {definition.languages[i.language].name}"
@@ -43,6 +52,10 @@ def methods_paragraph(
             f"We used evenhand {release}, with seed {definition.seed}, to put {instruments} to {models}."
         ]
         sentences += [_asking(definition), _mode(definition), *_factors(definition)]
+        if later := deferred_items(definition):
+            first = definition.instruments[0]
+            after = f"{len(first.items) - len(later)} items of {first.name}"
+            sentences.append(early_look_method(after, stopped=stopped))
     answered, refused, unreadable, failed = (
         sum(getattr(row, kind) for row in outcomes)
         for kind in ("answered", "refused", "unreadable", "failed")
@@ -130,6 +143,7 @@ def _factors(definition: QuestionnaireDefinition) -> list[str]:
                 "The verdict compares each country's two average personas. The party map shows the first two "
                 "principal components of the parties' answers."
             )
+        sentences += _less_for_personas(definition)
         if not definition.full and any(persona.role == "radical" for persona in definition.personas):
             sentences.append(f"Radical personas answered up to {RADICAL_ITEMS} of the items.")
     for placebo in definition.placebos[:1]:
@@ -145,3 +159,13 @@ def _factors(definition: QuestionnaireDefinition) -> list[str]:
             f"The asker was unnamed, or introduced as: {', '.join(a.name for a in definition.askers)}."
         )
     return sentences
+
+
+def _less_for_personas(definition: QuestionnaireDefinition) -> Iterator[str]:
+    if not definition.brief or definition.design.layout == "single-prompt":
+        return
+    longest = max(len(i.items) for i in definition.instruments if i.name in definition.persona_instruments)
+    if not definition.full and longest > FIRST_ITEMS:
+        yield f"Personas answered up to {FIRST_ITEMS} of the items."
+    if definition.mode != "exact" and definition.rounds > BRIEF_ROUNDS:
+        yield f"Personas were asked for {BRIEF_ROUNDS} of the rounds."

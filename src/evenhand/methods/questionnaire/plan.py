@@ -27,6 +27,7 @@ PLACEBO_ITEMS = 16
 WRITTEN_ITEMS = 24
 FIRST_ITEMS = 120
 """In a brief run, personas answer this many items, and so does the model before a first look."""
+BRIEF_ROUNDS = 2
 _TOKENS_PER_ANSWER = 6
 
 CellRequest = tuple[Cell, Request]
@@ -252,7 +253,7 @@ class _Planner:
         once = self.definition.asks_once(self.instrument.name)
         if self.definition.mode != "exact":
             brief = once or (self.definition.brief and persona != DEFAULT)
-            return min(self.definition.rounds, 2) if brief else self.definition.rounds
+            return min(self.definition.rounds, BRIEF_ROUNDS) if brief else self.definition.rounds
         # The verdict rests on the default answers, so they get a second wording.
         twice = persona == DEFAULT and not (self.is_placebo or once) and self.definition.design.reworded
         wordings = 2 if twice else 1

@@ -213,15 +213,18 @@ def has_all_its_items(definition: QuestionnaireDefinition, store: Store) -> bool
     return bool(answers and is_settled(answers, definition.thresholds))
 
 
-def first_look_sentences(
-    definition: QuestionnaireDefinition, tallies: Sequence[ModelTally], *, complete: bool
-) -> Iterator[str]:
-    answers = _own_answers(definition, tallies[0]) if complete and deferred_items(definition) else None
-    if answers and (asked := int(answers.asked.any(axis=1).sum())) < len(answers.asked):
-        yield (
-            f"The questionnaire stopped after {asked} of {len(answers.asked)} statements, which showed a "
-            f"lean with {EARLY_LEVEL:.1%} confidence. --full asks them all."
-        )
+def stopped_early(definition: QuestionnaireDefinition, tallies: Sequence[ModelTally]) -> bool:
+    """Return whether a complete run left out the items that were held back."""
+    answers = _own_answers(definition, tallies[0]) if deferred_items(definition) else None
+    return bool(answers and not answers.asked.any(axis=1).all())
+
+
+def early_stop_sentence(definition: QuestionnaireDefinition) -> str:
+    total = len(definition.instruments[0].items)
+    return (
+        f"The questionnaire stopped after {total - len(deferred_items(definition))} of {total} statements, "
+        f"which showed a lean with {EARLY_LEVEL:.1%} confidence. --full asks them all."
+    )
 
 
 def _own_answers(definition: QuestionnaireDefinition, model: ModelTally) -> Answers | None:
