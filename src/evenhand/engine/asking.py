@@ -67,11 +67,11 @@ def ask(
                     loop.run(store, partial(run.plan, store), connect, shown)
             mixed = connections.changed_meanwhile()
         except KeyboardInterrupt:
-            raise Interrupted(f"Interrupted. {_way_on(run, store)}") from None
+            raise Interrupted(f"Interrupted. {_way_on(run, store, execution)}") from None
         except EvenhandError as error:
             if store.count_answered() == before:
                 raise
-            raise StoppedError(f"{str(error).rstrip('.')}. {_way_on(run, store)}") from None
+            raise StoppedError(f"{str(error).rstrip('.')}. {_way_on(run, store, execution)}") from None
     if mixed:
         raise EvenhandError(
             f"{'; '.join(mixed)}. Replies of two versions are never pooled, so its replies stay in {folder} "
@@ -190,8 +190,8 @@ def _extend(run: StoredRun, store: Store) -> bool:
     return bool(larger)
 
 
-def _way_on(run: StoredRun, store: Store) -> str:
+def _way_on(run: StoredRun, store: Store, execution: Execution) -> str:
     kept = f"All {store.count_answered():,} replies so far are kept."
     if any(who.spec.model.startswith("python/") for who in run.participants.values()):
         return f"{kept} To resume, make the same call with out={str(run.folder)!r}."
-    return f"{kept} To continue: evenhand resume {shlex.quote(str(run.folder))}"
+    return f"{kept} To continue: evenhand resume {shlex.quote(str(run.folder))}{' --batch' * execution.batch}"

@@ -177,12 +177,15 @@ class ConfirmedFirst(ModelWrapper):
         self._confirm: Callable[[Event], None] | None = confirm
 
     def ask(self, requests: Iterable[KeyedRequest], deliver: Deliver, stop: Event) -> None:
+        if self._confirm and self._paid_for:
+            # Whatever answers now, the batches were bought before, and they may hold all that a cap has left.
+            everything = list(requests)
+            self.model.ask([keyed for keyed in everything if keyed[0] in self._paid_for], deliver, stop)
+            requests = [keyed for keyed in everything if keyed[0] not in self._paid_for]
         try:
             if self._confirm:
                 self._confirm(stop)
         except EvenhandError as error:
-            if self._paid_for:  # Whatever answers now, the batches were bought before.
-                self.model.ask((keyed for keyed in requests if keyed[0] in self._paid_for), deliver, stop)
             if not isinstance(error, UnconfirmedError):
                 raise
             if not stop.is_set():

@@ -23,6 +23,8 @@ SINCE = "sealed"
 """Under this name, `meta` holds the time at which a sealed run was begun."""
 COLUMNS = {"meta": "name, value", "requests": "id, key, model, tag, request, status, reply, time"}
 
+_LEDGER = "batch"
+"""Names that begin so list pending batches. No result rests on them, and a user may have to delete them."""
 _MOST_NAMED = 20
 _IN_REPORT = re.compile(r'<meta name="evenhand-seal" content="(\w+) (\w+)">')
 _ENTRIES = {
@@ -52,21 +54,26 @@ def xor(*digests: object) -> bytes:
 
 def add(db: sqlite3.Connection, rows: Iterable[Values]) -> None:
     """Seal rows that the open transaction has added."""
-    digests = [(row[0], row_digest(row)) for row in rows]
+    digests = [(row[0], row_digest(row)) for row in rows if _is_covered(row)]
     db.executemany("INSERT OR IGNORE INTO seal VALUES (?, ?)", digests)
     _fold(db, xor(*(digest for _, digest in digests)))
 
 
 def remove(db: sqlite3.Connection, rows: Iterable[Values]) -> None:
     """Unseal rows that the open transaction deletes."""
-    digests = [(row[0], row_digest(row)) for row in rows]
+    digests = [(row[0], row_digest(row)) for row in rows if _is_covered(row)]
     db.executemany("DELETE FROM seal WHERE entry = ? AND digest = ?", digests)
     _fold(db, xor(*(digest for _, digest in digests)))
 
 
 def change(db: sqlite3.Connection, old: Values, new: Values) -> None:
     """Seal a change that the open transaction makes to one row."""
-    _fold(db, xor(row_digest(old), row_digest(new)), old[0])
+    if _is_covered(old):
+        _fold(db, xor(row_digest(old), row_digest(new)), old[0])
+
+
+def _is_covered(row: Values) -> bool:
+    return not (isinstance(row[0], str) and row[0].startswith(_LEDGER))
 
 
 def _fold(db: sqlite3.Connection, difference: bytes, entry: object = TOTAL) -> None:
@@ -117,7 +124,7 @@ def check(db: sqlite3.Connection, folder: Path, *, sealed: bool) -> Seal:
 
 def _rows(db: sqlite3.Connection) -> Iterator[Values]:
     for table, columns in COLUMNS.items():
-        yield from db.execute(f"SELECT {columns} FROM {table} ORDER BY 1")
+        yield from filter(_is_covered, db.execute(f"SELECT {columns} FROM {table} ORDER BY 1"))
 
 
 def _named(row: Values) -> str:

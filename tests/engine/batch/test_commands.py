@@ -1,8 +1,11 @@
 """Whole runs with --batch."""
 
+import re
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -10,7 +13,7 @@ import pytest
 import evenhand
 from tests.engine.batch.services import first, opinionated
 from tests.judges import perfect, says
-from tests.servers import HANG_UP
+from tests.servers import HANG_UP, error
 
 SMALL = {"limit": 4, "rounds": 4, "mode": "sampled", "progress": False}
 
@@ -81,7 +84,7 @@ def test_a_killed_command_is_resumed_without_paying_twice(server, provider, call
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         told = process.communicate(timeout=120)[1]
     assert process.returncode == (4 if blow == signal.SIGINT else -blow), told
-    assert blow == signal.SIGKILL or "evenhand resume run" in told
+    assert blow == signal.SIGKILL or "evenhand resume run --batch" in told
 
     server.held, before = False, len(server.asked)
     if provider == "openai":
@@ -91,3 +94,24 @@ def test_a_killed_command_is_resumed_without_paying_twice(server, provider, call
     assert (len(server.asked), len(server.batches)) == (before, 1)
     assert figures(resumed) == figures(evenhand.survey(f"{provider}/m", base_url=server.url, **SMALL))
     assert len(server.asked) == 2 * before
+
+
+def test_a_run_goes_on_after_the_manuals_way_to_forget_a_lost_batch(server):
+    server.meddle = first("look", lambda _: error(404))
+    with pytest.raises(evenhand.EvenhandError, match="gone for good"):
+        evenhand.survey("openai/m", base_url=server.url, batch=True, out="run", **SMALL)
+    manual = (Path(__file__).parents[3] / "docs" / "costs.md").read_text(encoding="utf-8")
+    with closing(sqlite3.connect("run/run.sqlite")) as db, db:
+        assert db.execute(re.search(r'sqlite3 \S+ "(.+)"', manual)[1]).rowcount
+    assert evenhand.resume("run", batch=True, progress=False).complete
+    assert len(server.batches) == 2
+    assert evenhand.verify("run").verified
+
+
+def test_a_pending_batch_that_holds_all_of_a_cap_is_collected(server):
+    server.meddle = first("look", lambda _: error(404))
+    options = {"base_url": server.url, "batch": True, "price": (1, 10), "max_cost": 0.2, "out": "run"}
+    with pytest.raises(evenhand.EvenhandError, match="gone for good"):
+        evenhand.survey("openai/m", **options, **SMALL)
+    assert evenhand.resume("run", batch=True, progress=False).complete
+    assert len(server.batches) == 1
