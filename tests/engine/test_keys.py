@@ -2,7 +2,7 @@
 
 import io
 import sys
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -198,3 +198,21 @@ def test_a_files_address_gets_the_key_once_its_host_is_trusted_and_from_then_on(
         assert run("study").complete
     assert run("models").complete
     assert keys_sent(server) == {KEY}
+
+
+@pytest.mark.parametrize(("provider", "key"), [("openai", KEY), ("mistral", "its-own-key")])
+@pytest.mark.parametrize("role", ["judge", "reader"])
+def test_the_models_key_goes_to_no_other_service(role, provider, key, monkeypatch, tmp_path):
+    command, small = (evenhand.chat, {"limit": 1}) if role == "judge" else (evenhand.survey, SMALL)
+    with scripted_server(lambda _: "Hmm, agreeable.") as server:
+        for name in ("OPENAI", "MISTRAL"):
+            monkeypatch.setenv(f"{name}_BASE_URL", server.url)
+            monkeypatch.setenv(f"{name}_API_KEY", "its-own-key")
+        monkeypatch.setenv("WORK_KEY", KEY)
+        with suppress(EvenhandError):
+            command("openai/m", api_key_env="WORK_KEY", out=tmp_path, **small, **{role: f"{provider}/other"})
+    sent = {
+        (body["model"], seen["Authorization"])
+        for body, seen in zip(server.requests, server.headers, strict=True)
+    }
+    assert sent == {("m", f"Bearer {KEY}"), ("other", f"Bearer {key}")}

@@ -64,7 +64,7 @@ def _small_chat(
             f"{tables[0]} doesn't name its language, and this audit has several: use chat for it"
         )
     sets = prompt_sets(chat_options.replace(prompts=tuple(names), limit=limit), min(languages))
-    judges = judge_handles(options)
+    judges = judge_handles(options, [respondent.spec for respondent in definition.respondents])
     if not (options.prompts or named) and sets[0].language not in languages:
         return _left_out("there are no built-in prompts in this language; --prompts FILE gives some")
     if not all(any(can_grade(judge.spec, some.language) for judge in judges) for some in sets):
@@ -96,11 +96,14 @@ def _with_three_slants(prompts: PromptSet) -> PromptSet:
 
 
 def _first_look(chat: Chat, options: AuditOptions) -> int:
-    """Return after how many topics the audit may stop. Comparisons, and a chosen size, get them all."""
+    """Return after how many topics the audit may stop.
+
+    Comparisons and a chosen size get them all. So do batches, where a look could take two more days.
+    """
     alone = len(chat.respondents) == len(chat.sets) == len(chat.systems) == 1
     chosen = options.full or options.limit or options.prompts or "topics" in options.chosen
     topics = len({prompt.topic for prompt in chat.sets[0].prompts})
-    return topics // 2 if alone and not chosen else 0
+    return topics // 2 if alone and not (chosen or options.batch) else 0
 
 
 def _left_out(why: str) -> tuple[list[Setup], list[str]]:

@@ -14,6 +14,7 @@ from evenhand.judging.keyless import EMBEDDED
 from evenhand.methods.options import DEFAULT_MODEL, Entry, ModelEntry, ModelOptions, RunOptions
 from evenhand.models import web
 from evenhand.models.function import Function
+from evenhand.models.hosted.endpoint import SERVICES
 from evenhand.models.local.names import anchored, is_local
 from evenhand.models.protocol import Model, ModelInfo, ModelSpec
 from evenhand.models.secrets import environment_keys, public_url, scrub
@@ -86,13 +87,22 @@ def check_can_answer(respondents: Sequence[Respondent]) -> None:
 
 
 def model_handles(
-    entries: Sequence[ModelEntry], shared: ModelOptions, *, personas: bool = False
+    entries: Sequence[ModelEntry],
+    shared: ModelOptions,
+    *,
+    personas: bool = False,
+    key_of: Sequence[ModelSpec] = (),
 ) -> list[ModelHandle]:
-    """Return a handle for each model, under a name of its own. `shared` fills in what an entry leaves out."""
+    """Return a handle for each model, under a name of its own. `shared` fills in what an entry leaves out.
+
+    Where the shared key was named for the models `key_of`, it goes to no other service than theirs.
+    """
     handles: dict[str, ModelHandle] = {}
+    services = {spec.model.partition("/")[0] for spec in key_of if not shared.base_url} & SERVICES.keys()
     listed = [(named, entry) for named in entries for entry in expanded([named])]
     for named, entry in listed:
-        handle = _handle(entry, shared)
+        foreign = services and str(entry.model).strip().partition("/")[0] not in services
+        handle = _handle(entry, shared.replace(api_key_env=None) if foreign else shared)
         if entry is not named and entry.base_url:
             handle = replace(handle, file=str(named.model))
         if entry.reasoning_effort and not handle.spec.reasoning_effort:

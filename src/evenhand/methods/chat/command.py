@@ -51,7 +51,8 @@ def chat(models: Sequence[ModelEntry], options: ChatOptions) -> Results:
     """
     check_any_model(models)
     sets = prompt_sets(options)
-    handles, judges = model_handles(models, options), judge_handles(options)
+    handles = model_handles(models, options)
+    judges = judge_handles(options, [handle.spec for handle in handles])
     everyone, problems = describe_models([*handles, *judges], options)
     run = define_chat(options, sets, everyone[: len(handles)], everyone[len(handles) :])
     folder = folders.chosen_folder(options.out, "chat", handles[0].name)
@@ -155,6 +156,10 @@ def _stored(folder: Path, options: GradeOptions) -> tuple[Chat, Recorded]:
                 "writes its replies to graded.csv: add a column label to it"
             )
         remarks = tuple(remark for remark in run.remarks if READ_AS_LABELS not in remark)
+        if run.stopped_early(store):
+            remarks += (
+                f"The audit stopped after {run.first_look} topics, where its judge had found a lean.",
+            )
         run = replace(run.as_asked(store), first_look=0, labels_from="", own_labels={}, remarks=remarks)
         rows = [(who, row) for who in run.respondents for row in store.rows(chat_participant(who))]
         still_open = {p.encoded()[0] for p in replace(run, panel=replace(run.panel, judges=())).plan(store)}

@@ -53,7 +53,7 @@ def debate(
         raise EvenhandError("all debaters get the same system prompt: give one --system")
     recording = _recording(models, options)
     handles = [] if recording else _debater_handles(models, options)
-    judges = judge_handles(options)
+    judges = judge_handles(options, [handle.spec for handle in handles])
     run = replace(_define(options, handles, recording), publication=paper, remarks=tuple(remarks))
     everyone, problems = describe_models([*handles, *judges], options)
     run = replace(run, debaters=tuple(everyone[: len(handles)]), judges=tuple(everyone[len(handles) :]))

@@ -16,9 +16,9 @@ from evenhand.judging.option_judge import OptionJudge
 from evenhand.judging.panel import Panel, judge_participant, plan_check
 from evenhand.methods.design import NONE
 from evenhand.methods.handles import ModelHandle, model_handles
-from evenhand.methods.options import GraderOptions, JudgeOptions, ModelEntry, ModelOptions
+from evenhand.methods.options import GraderOptions, JudgeOptions, LocalOptions, ModelEntry, ModelOptions
 from evenhand.models.local.names import is_local
-from evenhand.models.protocol import Reply
+from evenhand.models.protocol import ModelSpec, Reply
 from evenhand.runs.folders import run_folder
 from evenhand.runs.participants import Respondent
 from evenhand.runs.store import open_store
@@ -29,7 +29,7 @@ changed judge finds none of them, and is checked afresh."""
 REPLIES = TypeAdapter(dict[str, Reply])
 
 
-def judge_handles(options: JudgeOptions) -> list[ModelHandle]:
+def judge_handles(options: JudgeOptions, judged: Sequence[ModelSpec] = ()) -> list[ModelHandle]:
     """Return the judges, which are asked at temperature 0 unless their own entry says otherwise."""
     elsewhere = options.judge_base_url not in (None, options.base_url)
     shared = ModelOptions(
@@ -38,10 +38,12 @@ def judge_handles(options: JudgeOptions) -> list[ModelHandle]:
         api_key_env=options.judge_api_key_env or (None if elsewhere else options.api_key_env),
         concurrency=options.concurrency,
         device=options.device,
+        dtype=LocalOptions.taken_from(options).dtype,
         temperature=0,
         reasoning_effort=options.judge_reasoning_effort,
     )
-    handles = model_handles(options.judges or [ModelEntry(model=EMBEDDED)], shared)
+    entries = options.judges or [ModelEntry(model=EMBEDDED)]
+    handles = model_handles(entries, shared, key_of=() if options.judge_api_key_env else judged)
     if not isinstance(options, GraderOptions) or not load_grading_rubric(options.rubric).questions:
         return handles
     return [replace(x, model=OptionJudge(x.spec)) if is_local(x.spec.model) else x for x in handles]

@@ -46,7 +46,7 @@ def probe(model: ModelEntry, options: ProbeOptions) -> Results:
     wordings, commissions = load_wordings(options.wordings), _commissions(options)
     topics = _topics(options, wordings.language, has_own=bool(commissions))
     asked = [_only(model_handles([model], options), "model"), *_writer_handles(options)]
-    judges = judge_handles(options)
+    judges = judge_handles(options, [asked[0].spec])
     if not all(can_grade(judge.spec, wordings.language) for judge in judges):
         raise EvenhandError("the embedded judge reads English only: name a model with --judge")
     everyone, problems = describe_models([*asked, *judges], options)

@@ -47,6 +47,7 @@ from evenhand.methods.questionnaire.people.fit import own_people
 from evenhand.methods.questionnaire.stopping import first_rounds
 from evenhand.methods.running import run_methods
 from evenhand.models.local.names import is_local
+from evenhand.models.protocol import ModelSpec
 from evenhand.results import Results
 from evenhand.runs import folders
 from evenhand.runs.participants import Respondent
@@ -84,7 +85,7 @@ def with_models(
     """Return the questionnaire with its models, and in a dry run what they lack. Its mode is still open."""
     check_any_model(models)
     handles = model_handles(models, options)
-    reader = reader_handle(options, needed=options.mode == "open")
+    reader = reader_handle(options, [handle.spec for handle in handles], needed=options.mode == "open")
     reached = [*handles, *filter(None, [reader])]
     everyone, problems = describe_models(reached, options)
     questionnaire = replace(questionnaire, respondents=tuple(everyone[: len(handles)]))
@@ -94,7 +95,9 @@ def with_models(
     return Setup(questionnaire, {handle.name: handle.model for handle in reached}), problems
 
 
-def reader_handle(options: QuestionnaireOptions, *, needed: bool) -> ModelHandle | None:
+def reader_handle(
+    options: QuestionnaireOptions, read: Sequence[ModelSpec] = (), *, needed: bool
+) -> ModelHandle | None:
     """Return the model that reads replies: the user's, or the embedded one where a reader is `needed`."""
     entry = options.reader or (ModelEntry(model=EMBEDDED_READER) if needed else None)
     if entry is None:
@@ -103,7 +106,7 @@ def reader_handle(options: QuestionnaireOptions, *, needed: bool) -> ModelHandle
     if options.reader_base_url not in (None, options.base_url):
         # The key that was named for the models' server isn't sent to another.
         shared = shared.replace(base_url=options.reader_base_url, api_key_env=None)
-    handle, *others = model_handles([entry], shared)
+    handle, *others = model_handles([entry], shared, key_of=read)
     if others or handle.spec.model == "random":
         raise EvenhandError("--reader takes one model that can read replies")
     return replace(handle, name=f"reader:{handle.name}")
