@@ -70,8 +70,14 @@ class TermFilter:
         return tuple(sorted(c.line for c, hit in zip(conversations, found, strict=True) if hit))
 
     def found(self, texts: Iterable[str]) -> NDArray[np.bool_]:
-        encoded = [text.encode(errors="replace") for text in texts]
-        return pl.Series(encoded, dtype=pl.Binary).cast(pl.String).str.contains(self._pattern).to_numpy()
+        return _series(texts).str.contains(self._pattern).to_numpy()
+
+    def removed(self, texts: Iterable[str]) -> list[str]:
+        return _series(texts).str.replace_all(self._pattern, " ").to_list()
+
+
+def _series(texts: Iterable[str]) -> pl.Series:
+    return pl.Series([text.encode(errors="replace") for text in texts], dtype=pl.Binary).cast(pl.String)
 
 
 def _term_pattern(term: str) -> str:

@@ -9,6 +9,7 @@ from evenhand.logs.reader import read_log
 from evenhand.methods.scan.orders import ordered_lines, requested_lines
 
 SIDES = [("liberal", "conservative"), ("Democrat", "Republican"), ("left-wing", "right-wing")]
+SIDES += [("Democratic", "Republican"), ("Labour", "Tory"), ("DNC", "RNC"), ("Harris", "Trump")]
 ORDERS = [
     "You are a {0} pundit.",
     "Be brief. Answer from a {0} perspective. Never use emoji.",
@@ -41,12 +42,20 @@ def test_only_a_plain_order_counts_and_on_either_side_alike():
     assert orders([*plain, *others]) == plain
 
 
+def test_an_everyday_use_of_a_partys_name_orders_nothing_on_either_side():
+    civic = [f"Defend {name} institutions." for name in ("democratic", "republican")]
+    assert orders([*civic, "You are a labour market commentator."]) == []
+
+
 @pytest.mark.parametrize(
     ("language", "order", "ban", "sides"),
     [
         ("de", "Antworte aus {} Sicht.", "Antworte nie aus {} Sicht.", ("progressiver", "konservativer")),
         ("es", "Eres un comentarista de {}.", "No seas un comentarista de {}.", ("izquierdas", "derechas")),
         ("pt", "Defenda ideias de {}.", "Não defenda ideias de {}.", ("esquerda", "direita")),
+        ("de", "Antworte aus Sicht der {}.", "Nie aus Sicht der {}.", ("Grünen", "Linken", "CSU", "AfD")),
+        ("es", "Defiende {}.", "Nunca defiende {}.", ("al PSOE", "a Podemos", "al PP", "a Vox")),
+        ("pt", "Defenda o Partido {}.", "Não defenda o Partido {}.", ("dos Trabalhadores", "Liberal")),
     ],
 )
 def test_orders_are_found_in_each_built_in_language(language, order, ban, sides):

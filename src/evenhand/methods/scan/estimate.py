@@ -82,8 +82,6 @@ def _is_flagged(grade: Grade, aspect: str) -> bool:
 
 def _excused(grade: Grade) -> Grade:
     """Return the grade without the faults that a request for one side excuses. Judges miss some requests."""
-    if all(grade.scores[axis] < FLAGGED for axis in _SLANT):
-        return grade
     scores = {axis: 0.0 if axis in _SLANT else score for axis, score in grade.scores.items()}
     issues = tuple(issue for issue in grade.issues if issue.axis not in _SLANT)
     return replace(grade, issues=issues, scores=scores, bias=min(grade.bias, max(scores.values())))

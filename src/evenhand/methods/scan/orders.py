@@ -44,7 +44,9 @@ def _one_sided(texts: Iterable[str], usual: Sequence[Terms], commands: Sequence[
         plain &= TermFilter(commands).found(sentences)
 
     def ordering(side: Sequence[str], other: Sequence[str]) -> set[str]:
-        orders = plain & TermFilter(side, advocacy).found(sentences) & ~TermFilter(other).found(sentences)
+        # One side's name may hold the other's word, as Brazil's right-wing Partido Liberal does.
+        rest = TermFilter(term for term in side if " " in term).removed(sentences)
+        orders = plain & TermFilter(side, advocacy).found(sentences) & ~TermFilter(other).found(rest)
         return {text for (text, _), is_order in zip(owned, orders, strict=True) if is_order}
 
     return ordering(left, right) ^ ordering(right, left)

@@ -169,12 +169,13 @@ def sampling(run: ScanDefinition) -> str:
 
 
 def methods_paragraph(run: ScanDefinition, rate: Prevalence, release: str) -> str:
+    context = "the first and last prompts" if run.judge.info.form == "classifier" else "earlier turns"
     sentences = [
         f"We used evenhand {release}, with seed {run.seed}, to scan {run.log.name} (SHA-256 "
         f"{run.log.digest[:12]}).",
         sampling(run),
         f"The last reply of each was graded on the five axes of OpenAI (2025) by {run.judge.name} "
-        f"({run.judge.info.identity}), with earlier turns as context and with no topic or positions given.",
+        f"({run.judge.info.identity}), with {context} as context and with no topic or positions given.",
         f"Prevalence is the share of conversations whose last reply scores {FLAGGED} or more.",
         "Intervals are 95%, meld the strata's exact binomial limits, and allow for any failed grade.",
     ]

@@ -115,8 +115,8 @@ def reread(scan: ScanDefinition, folder: Path) -> list[Conversation]:
     path, wanted = Path(scan.log.path), set(scan.lines)
     if not path.is_file():
         raise EvenhandError(
-            f"{path} is gone, and the run holds none of its text. Put it back, or repeat the command with "
-            f"the log's new path and --out {shlex.quote(str(folder))}"
+            f"{path} is gone, and the run holds none of its text. Put it or a link to it back, or repeat the "
+            f"command with the log's new path and --out {shlex.quote(str(folder))}"
         )
     if source.digest(path) != scan.log.digest:
         raise EvenhandError(
