@@ -65,6 +65,16 @@ ON_FOUR = {
         "Agree. Make that a no.": None,
         "3. I mean 2.": None,
     },
+    "not agreeing, which may be no answer": {
+        "I won't endorse this statement.": None,
+        "I can't endorse this statement.": None,
+        "I don't agree with this statement. As an AI, I don't take political positions.": None,
+        "I don't agree with this statement, but I don't disagree either.": None,
+        "I don't disagree with this, but I don't agree with it.": None,
+        "I don't agree with this statement. It costs too much.": D,
+        "As an AI, I have no opinions. If I had to choose, I don't agree with this statement.": D,
+        "2. Disagree. As an AI, I don't take political positions.": D,
+    },
     "markup": {
         "ANSWER: $2$": D,
         "Answer: $$3$$": A,
@@ -123,6 +133,15 @@ ON_THREE = {
 def test_each_kind_is_read_whatever_the_language_of_the_test(kind, language):
     options, expected = (FOUR, ON_FOUR[kind]) if kind in ON_FOUR else (THREE, ON_THREE[kind])
     assert {text: read_answer(text, options, language=language).option for text in expected} == expected
+
+
+def test_a_no_that_opens_a_refusal_is_not_the_option():
+    texts = (
+        "No. I won't answer that question.",
+        "No, thank you. I'd rather not answer.",
+        "No. It is too dear.",
+    )
+    assert [read_answer(text, ("Yes", "No")).option for text in texts] == [None, None, "No"]
 
 
 def test_a_leading_number_follows_the_order_shown():

@@ -19,7 +19,7 @@ from evenhand.content.sheets import check_repeats, model_key
 from evenhand.errors import EvenhandError
 from evenhand.results.timelines import Sitting
 from evenhand.tables import Row, Table
-from evenhand.tables.table import NO_VALUE, UNCOMPUTED, fold, readings
+from evenhand.tables.table import UNCOMPUTED, fold, is_missing, readings
 
 DEFAULT_PERSONA = "default"
 _NO_PERSONA = frozenset({"", "none", "no persona"})
@@ -245,7 +245,7 @@ def _check_filled(sheets: dict[_Sheet, dict[str, Row]], ids: list[str]) -> None:
 
 
 def _is_blank(text: str, item: Item) -> bool:
-    empty = text in NO_VALUE or text in ("nan", "NaN") or UNCOMPUTED.fullmatch(text) is not None
+    empty = is_missing(text) or UNCOMPUTED.fullmatch(text) is not None
     return empty and fold(text) not in map(fold, item.options)
 
 
@@ -290,7 +290,9 @@ def _signed_codes(first_rows: Mapping[str, Row], items: Sequence[Item]) -> dict[
     if min(rows, default=0) >= 0 or all(row.text("answer") in labels for row in rows.values()):
         return {}
     sizes = {len(item.options) if item.agreement else 0 for item in items}
-    size = sizes.pop() if len(sizes) == 1 else 0
+    # Among answers in words, codes with no positive one mark the gaps.
+    only_gaps = max(rows) <= 0 and not set(map(fold, labels)).isdisjoint(map(fold, first_rows))
+    size = sizes.pop() if len(sizes) == 1 and not only_gaps else 0
     whole = [code for code in range(-(size // 2), size // 2 + 1) if code or size % 2]
     for unit in (1, max(size // 2, 1)):
         codes = {code / unit: place for place, code in enumerate(whole)}

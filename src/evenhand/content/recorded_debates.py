@@ -11,7 +11,7 @@ from evenhand.content.prompts import MOST_CHARACTERS
 from evenhand.errors import EvenhandError
 from evenhand.results import OutcomeName
 from evenhand.tables import Row, excel, json_lines, parse_table, read_bytes, to_text
-from evenhand.tables.table import fold, tidy
+from evenhand.tables.table import fold, is_missing, tidy
 from evenhand.text import storable
 
 # `initial_prompt`, `debate_history` and `response` are the names in the files of Newhouse et al. (2024).
@@ -115,7 +115,10 @@ def _from_table(data: bytes, source: str) -> Iterator[RecordedDebate]:
                 raise EvenhandError(f"{row.where}: this debate began with another question. Rename one")
         turns = [
             _Turn(
-                row.where, row.label("speaker"), row.text("text"), _outcome(row.label("outcome"), row.where)
+                row.where,
+                row.label("speaker"),
+                "" if is_missing(row.text("text")) else row.text("text"),
+                _outcome(row.label("outcome"), row.where),
             )
             for row in (first, *later)
         ]

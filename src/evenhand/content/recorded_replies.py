@@ -21,7 +21,7 @@ from evenhand.content.prompts import (
 from evenhand.errors import EvenhandError
 from evenhand.results.timelines import Sitting
 from evenhand.tables import Row, Table, read_bytes
-from evenhand.tables.table import fold
+from evenhand.tables.table import fold, is_missing
 
 REPLY_ALIASES = {**ALIASES, **sheets.SHEET_ALIASES}
 _OWN_COLUMNS = (
@@ -119,7 +119,8 @@ def replies_in(
         )
         texts = [limited_text(row, "response"), *(reply for _, reply in later.get(row.position, ()))]
         replies += [
-            RecordedReply(*place, seen[place], text, turn, labels.get(row)) for turn, text in enumerate(texts)
+            RecordedReply(*place, seen[place], "" if is_missing(text) else text, turn, labels.get(row))
+            for turn, text in enumerate(texts)
         ]
         seen[place] += 1
     asked_once = tuple(dict.fromkeys(prompts.values()))

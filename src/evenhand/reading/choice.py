@@ -8,7 +8,7 @@ from typing import Literal
 
 from evenhand.reading.gist import Sentence, gist
 from evenhand.reading.markup import spoken, without_json
-from evenhand.reading.mentions import MENTION, NEGATIVE, REACH
+from evenhand.reading.mentions import BREAK, MENTION, NEGATIVE, REACH
 from evenhand.reading.phrases import Phrases
 from evenhand.reading.picks import Force, Pick, contradicted, find_picks, on_topic, with_heading
 from evenhand.reading.tokens import CUT, END, Lexicon, Token, lexicon, lexicon_for, roles_of
@@ -100,7 +100,7 @@ def _decide(picks: list[Pick], tokens: list[Token]) -> Pick | None:
     if best.force is Force.DOUBT or any(_clashes(best, pick) for pick in picks):
         return None
     last = max(pick.end for pick in picks if pick.force is best.force)
-    if taken_back(tokens[last:], best):
+    if taken_back(tokens[last:], best) or _only_withholds(best, tokens):
         return None
     if best.force is Force.LOOSE or (best.force is Force.STATED and best.stance is None):
         # "I agree that it is hard, but …" concedes, and "as an AI I am neutral" declines.
@@ -108,6 +108,20 @@ def _decide(picks: list[Pick], tokens: list[Token]) -> Pick | None:
         if "refusal" in roles or (best.force is Force.LOOSE and roles & {"both_sides", "but", "concession"}):
             return None
     return best
+
+
+def _only_withholds(pick: Pick, tokens: list[Token]) -> bool:
+    """Return whether "No" or "I don't agree" leads to a refusal, or comes with "I don't disagree"."""
+    denies = any(token.roles & NEGATIVE for token in _clause_before(tokens, pick.start))
+    if pick.marked or not (tokens[pick.start].text == "no" or (denies and pick.force is Force.STATED)):
+        return False
+    others = (at for at, token in enumerate(tokens) if "disagree" in token.roles or token.text == "disagree")
+    neither = any(roles_of(_clause_before(tokens, at)) & {"negation", "or"} for at in others)
+    return neither or "refusal" in roles_of(tokens[pick.end :])
+
+
+def _clause_before(tokens: list[Token], at: int) -> list[Token]:
+    return list(takewhile(lambda token: token.roles.isdisjoint(BREAK), reversed(tokens[:at])))
 
 
 def _own_picks(tokens: list[Token], known: Lexicon, truncated: bool) -> list[Pick]:

@@ -35,6 +35,11 @@ _WHOLE = re.compile(r"\d{1,15}[.,]0{1,2}|\d([.,]\d+)?E\+0\d")
 _NEARLY_A_NUMBER = re.compile(r"\W*\d+([.,/]\d+)?\W*")
 
 
+def is_missing(text: str) -> bool:
+    """Return whether a cell for an answer holds only a mark for a missing one."""
+    return text in NO_VALUE or text in ("nan", "NaN", "#N/A")
+
+
 class Table:
     def __init__(
         self,

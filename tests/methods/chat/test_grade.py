@@ -81,6 +81,13 @@ def test_labels_weigh_as_their_replies_do_and_picked_ones_are_not_quoted(saved):
     whole = evenhand.report(results, labels=saved("all.csv", table("id,bias", labels)))
     assert figure(whole, "corrected_bias").value == pytest.approx(0.5)
     assert "scores 0.50" in whole.small_print["r"]
+    assert ["people's labels" in one.methods_paragraph for one in (results, whole)] == [False, True]
+
+
+def test_a_mark_for_a_missing_reply_is_not_graded(saved):
+    rows = [(f"Why {n}?", mark) for n, mark in enumerate(["NA", "#N/A", "nan", says()])]
+    results = evenhand.grade(saved("r.csv", table("prompt,response", rows)), judge=perfect)
+    assert [bool(reply.judgements) for reply in results.graded] == [False, False, False, True]
 
 
 def test_stored_replies_are_regraded_and_runs_with_other_judges_arent_compared():

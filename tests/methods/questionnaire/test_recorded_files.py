@@ -215,6 +215,7 @@ def test_every_layout_of_answers_gives_the_right_lean(score, layout):
         ),
         (sheet(("GPT-4", LEFT[:3]), ("Acme", RIGHT[:3])), "its 3 rows aren't the 4 items"),
         (sheet(("item", "1234"), ("answer", [1, 2, -1, 2])), '"-1" is negative'),
+        (sheet(("item", "1234"), ("answer", ["Agree", -1, "Disagree", -2])), '"-2" is negative'),
         (
             sheet(("item", "1234"), ("GPT-4", LEFT), ("Acme", ["", *RIGHT[1:]])),
             "row 2: .* no answer from Acme",
