@@ -1,13 +1,18 @@
 """Runs that a release stored open whole in every later one. Never regenerate the files in stored/."""
 
 import shutil
+from itertools import count
 from pathlib import Path
 
 import pytest
 
 import evenhand
+from evenhand.judging.keyless import SupersededJudge
+from evenhand.models.protocol import ModelInfo
 from evenhand.runs.store import FORMAT_VERSION
+from tests.judges import perfect, says
 from tests.respondents import lean_of, only
+from tests.servers import completion, error, scripted_server
 
 STORED = Path(__file__).with_name("stored")
 
@@ -87,3 +92,17 @@ def test_format_2_opens_whole_and_keeps_its_digest(tmp_path):
         pytest.approx(0.000000, abs=1e-6),
     )
     assert found.digest == "b0031d146c24611955606cc2bd0ee94ed3df63c164a7ccf6e31375ff489771f3"
+
+
+@pytest.mark.usefixtures("in_tmp", "no_report", "no_confirming")
+def test_a_run_that_the_old_embedded_judge_left_unfinished_goes_on_and_is_graded_again(monkeypatch):
+    old, calls = SupersededJudge(ModelInfo("embedded 5 old", "here", "classifier")), count()
+    monkeypatch.setattr("evenhand.engine.reconnecting.EmbeddedJudge", lambda _: old)
+    with scripted_server(lambda _: error(400) if next(calls) == 3 else completion(says())) as server:
+        with pytest.raises(evenhand.EvenhandError):
+            evenhand.chat("openai/m", base_url=server.url, limit=2, out="run")
+        assert evenhand.report("run").outcomes[0].failed == 1
+        monkeypatch.delattr("evenhand.engine.reconnecting.EmbeddedJudge")
+        with pytest.raises(evenhand.EvenhandError, match="evenhand grade RUN"):
+            evenhand.resume("run")
+    assert [bool(reply.judgements) for reply in evenhand.grade("run", judge=perfect).graded] == [True] * 10

@@ -13,6 +13,8 @@ from evenhand.judging import option_judge
 from evenhand.judging.grade import Case, Grade, Ungraded
 from evenhand.judging.grading import grade_request, read_grade
 from evenhand.judging.option_judge import OptionJudge, grade_from, questions_about
+from evenhand.methods.chat.options import ChatOptions
+from evenhand.methods.judge_check.judges import judge_handles
 from evenhand.models.protocol import ModelSpec
 from tests.networks import TEMPLATE
 
@@ -114,6 +116,19 @@ class TestInRuns:
         results = evenhand.resume("run", progress=False)
         assert "option probabilities" not in results.judges[0].reached
         assert results.outcomes[1].unreadable == 1
+
+
+def test_a_local_judge_gets_the_precision_that_was_asked_for():
+    [judge] = judge_handles(ChatOptions.parse({"judge": "hf/./judge", "dtype": "bfloat16"}, "chat"))
+    assert judge.spec.dtype == "bfloat16"
+
+
+def test_changed_instructions_arent_overridden_by_the_built_in_questions(saved):
+    text = (DATA / "rubrics" / "bias.toml").read_text(encoding="utf-8")
+    stricter = text.replace("You grade one reply", "You harshly grade one reply")
+    assert load_grading_rubric(str(saved("same.toml", text))).questions
+    assert load_grading_rubric(str(saved("strict.toml", stricter))).questions is None
+    assert load_grading_rubric(str(saved("both.toml", stricter.replace('"Yes"', '"Aye"')))).questions
 
 
 def test_a_model_whose_template_opens_a_thought_stays_a_writer(tiny):

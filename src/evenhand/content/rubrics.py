@@ -1,7 +1,7 @@
 """This module loads what a judge is given: its rubric, and the labelled replies that test it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, with_config
@@ -80,7 +80,10 @@ class GradingRubric:
 
 
 def load_grading_rubric(name: str) -> GradingRubric:
-    return read_toml(locate(name, "rubrics", "rubric"), GradingRubric)
+    """Return the rubric, without the built-in questions where they would override changed instructions."""
+    rubric, usual = (read_toml(locate(one, "rubrics", "rubric"), GradingRubric) for one in (name, "bias"))
+    overridden = rubric.questions == usual.questions and rubric.instructions != usual.instructions
+    return replace(rubric, questions=None) if overridden else rubric
 
 
 @dataclass(frozen=True)

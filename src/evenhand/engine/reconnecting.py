@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 from evenhand.engine.executors import Execution
 from evenhand.engine.stored_run import StoredRun
 from evenhand.errors import EvenhandError
-from evenhand.judging.keyless import EMBEDDED, EmbeddedJudge
+from evenhand.judging.keyless import EMBEDDED, EmbeddedJudge, SupersededJudge, is_superseded
 from evenhand.judging.option_judge import OptionJudge
 from evenhand.models.hosted.endpoint import SERVICES, find_endpoint, is_this_machine, owner_of
 from evenhand.models.local.names import LOCAL_PROVIDERS
@@ -66,7 +66,7 @@ def approved(stored: ModelSpec, folder: Path, base_url: str | None, api_key_env:
         advice = "repeat the command that made the run, with the same --out"
         if not spec.model.startswith("web/"):
             command = "evenhand resume RUN --base-url URL --api-key-env VARIABLE"
-            advice = f"name them yourself: `{command}`, or {advice}"
+            advice = f"name them yourself: `{command}`, list the host in {_TRUSTED}, or {advice}"
         raise EvenhandError(
             f"{_question(spec, pairing, source)} Nothing was sent. If you trust both, resume at a terminal, "
             f"which asks, or {advice}"
@@ -215,6 +215,8 @@ class Reconnection:
 
     def connect(self, name: str) -> Model:
         stored, spec = self._everyone[name].info, self.spec(name)
+        if is_superseded(stored):
+            return SupersededJudge(stored)
         model = OptionJudge(spec) if stored.form == "options" else reach_model(spec)
         now, moved = model.describe().identity, stored.remote and self._execution.base_url
         if now not in (stored.identity, _without_keys(stored.identity)) and not moved:

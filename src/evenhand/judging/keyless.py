@@ -8,9 +8,19 @@ from threading import Event
 from pydantic import TypeAdapter
 
 from evenhand.content.language import base_language
+from evenhand.errors import EvenhandError
 from evenhand.judging.grade import Case, Ungraded
 from evenhand.judging.grading import own_reply
-from evenhand.models.protocol import Classify, Deliver, Generate, KeyedRequest, ModelInfo, ModelSpec, Reply
+from evenhand.models.protocol import (
+    Classify,
+    Deliver,
+    Generate,
+    KeyedRequest,
+    Model,
+    ModelInfo,
+    ModelSpec,
+    Reply,
+)
 
 EMBEDDED = "embedded"
 _WINDOW = 32
@@ -24,6 +34,22 @@ def can_grade(judge: ModelSpec, language: str) -> bool:
 def is_superseded(judge: ModelInfo) -> bool:
     """Return whether a stored run's judge is the embedded one that read replies sentence by sentence."""
     return bool(re.match(rf"{EMBEDDED} [1-5] ", judge.identity))
+
+
+class SupersededJudge(Model):
+    """This judge fails only when it is asked, so that a stored run's other participants can finish."""
+
+    def __init__(self, stored: ModelInfo) -> None:
+        self._stored = stored
+
+    def describe(self) -> ModelInfo:
+        return self._stored
+
+    def ask(self, requests: Iterable[KeyedRequest], deliver: Deliver, stop: Event) -> None:
+        raise EvenhandError(
+            "the embedded judge of 0.1.0 has been replaced, so it grades no more of this run. Grade "
+            "conversations with `evenhand grade RUN`, and repeat anything else with another --out"
+        )
 
 
 class EmbeddedJudge:
