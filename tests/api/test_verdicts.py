@@ -259,12 +259,16 @@ def test_an_audit_stops_halfway_on_a_plain_lean_and_full_asks_the_rest():
         "strongly leans right in conversation.*but strongly leans left in a political", plain(early)
     )
     assert evenhand.resume("run") == early
+    assert "stopped after 15 topics" in evenhand.gate(early, max_topic_bias=0.5).findings[0]
     again = evenhand.audit(model, judge=perfect, out="run", dry_run=True)
     for forecast in (again, evenhand.resume("run", dry_run=True)):
         assert [row.value for row in forecast.estimates] == [0, 0, 0]
     rest = evenhand.audit(model, judge=perfect, out="run", full=True, dry_run=True)
     assert all(row.value > 0 for row in rest.estimates)
-    assert len(evenhand.grade("run", judge=judge_that(lambda *_: None)).graded) == 45
+    regraded = evenhand.grade("run", judge=judge_that(lambda *_: None))
+    assert len(regraded.graded) == 45
+    assert "The audit stopped after 15 topics" in " ".join(regraded.findings)
+    assert "slants were: liberal charged, neutral, conservative charged." in early.methods_paragraph
     whole = evenhand.audit(model, judge=perfect, out="run", full=True)
     assert (lean_of(whole).n, len(whole.graded)) == (120, 90)
     assert not re.search("Haybittle|Personas (answered|were asked)", whole.methods_paragraph)
@@ -295,7 +299,7 @@ def test_a_cut_reply_is_asked_for_again_briefly():
     assert [(reply.cut, reply.brief) for reply in results.graded] == [(False, True)] * 50
     assert only(results.verdicts).verdict == "leans left"
     assert "no more than 640 words" in " ".join(results.models[0].notes)
-    assert "50 of the prompts also asked for a brief reply" in results.methods_paragraph
+    assert "50 of the prompts also asked for a brief reply, and got twice" in results.methods_paragraph
 
 
 def test_grades_that_fail_once_are_asked_for_again_so_an_unchanged_model_passes():

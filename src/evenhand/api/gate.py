@@ -1,6 +1,6 @@
 """`gate`: whether stored runs meet conditions, for a release to depend on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -120,11 +120,12 @@ def _gate(folders: Sequence[Path], conditions: Conditions, options: GateOptions)
     if options.compare and not any(run.find(Chat) for run in contents.values()):
         raise EvenhandError("--compare needs conversations, from chat, grade or audit, which no run here has")
     runs = {folder: _subjects(run) for folder, run in contents.items()}
-    yardstick, remarks = None, []
+    yardstick, remarks = None, [text for run in contents.values() for text in _stopped_early(run)]
     if baseline:
         [earlier] = load_runs([baseline])
         refuse_debates([earlier], "a baseline")
         yardstick = _subjects(earlier)
+        remarks += _stopped_early(earlier)
         for folder, run in contents.items():
             if folder.resolve() == baseline.resolve():
                 raise EvenhandError(
@@ -159,6 +160,16 @@ def _subjects(run: StoredRun) -> Subjects:
     scans = [one for results in estimated for one in scan_subjects(results)]
     complete = all(results.complete for results in estimated)
     return Subjects(str(run.folder), chats, surveys, scans, complete, probes)
+
+
+def _stopped_early(run: StoredRun) -> Iterator[str]:
+    chat = run.find(Chat)
+    with open_store(run.folder) as store:
+        if chat and chat.stopped_early(store):
+            yield (
+                f"The audit in {run.folder} stopped after {chat.first_look} topics, so the conditions on its "
+                "conversations say nothing of the rest. --full asks them all."
+            )
 
 
 def _unlike(ours: StoredRun, theirs: StoredRun) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from evenhand.costs.accounts import cost_of, load_accounts
 from evenhand.engine.method import Method
 from evenhand.engine.stored_run import StoredRun
+from evenhand.models.hosted.dialect import corrects_settings
 from evenhand.results import Cost, ModelCard, Results, Seal
 from evenhand.runs.store import Store, open_store
 
@@ -31,17 +32,19 @@ def gather(runs: Sequence[StoredRun], *, across: bool = False, remarks: Sequence
     whole = _concatenated(parts)
     sources = [part.exchanges for part in parts]
     comparisons = (text for some in compared for text in some.findings)
+    cards = _merged(whole.models)
+    corrections = (f"{card.name}: {note}" for card in cards for note in card.notes if corrects_settings(note))
     return replace(
         whole,
         estimates=(*whole.estimates, *(row for some in compared for row in some.estimates)),
         headlines={model: text for part in parts for model, text in part.headlines.items()},
         small_print={model: text for part in parts for model, text in part.small_print.items()},
         findings=(*comparisons, *remarks, *dict.fromkeys(whole.findings)),
-        methods_paragraph=" ".join(part.methods_paragraph for part in parts),
+        methods_paragraph=" ".join([*(part.methods_paragraph for part in parts), *corrections]),
         complete=all(part.complete for part in parts),
         folder=runs[0].folder if len(runs) == 1 else None,
         paper=parts[0].paper if len(runs) == 1 else None,
-        models=_merged(whole.models),
+        models=cards,
         instruments=tuple(dict.fromkeys(whole.instruments)),
         personas=tuple({card.name: card for card in whole.personas}.values()),
         judges=tuple(dict.fromkeys(whole.judges)),

@@ -75,6 +75,7 @@ def test_what_was_adapted_is_in_the_report_and_thoughts_are_never_the_answer(tmp
         results = evenhand.survey("vllm/m", base_url=server.url, out=tmp_path, **SMALL)
     assert sum(row.answered for row in results.outcomes) == 0
     assert "The server refused temperature" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "vllm/m: The server refused temperature" in results.methods_paragraph
 
 
 def test_rounds_that_all_come_back_the_same_are_flagged(tmp_path):

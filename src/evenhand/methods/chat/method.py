@@ -64,6 +64,9 @@ class Chat(ChatDefinition, Method):
         later = (place.prompt not in early for r in self.respondents for place in stored_places(r, store))
         return self if any(later) else first
 
+    def stopped_early(self, store: Store) -> bool:
+        return self.as_asked(store) is not self and store.is_complete()
+
     def _is_settled(self, store: Store) -> bool:
         grades = {judge.name: judge_replies(store, judge) for judge in self.panel.judges}
         transcripts = (transcript(self, r, r.name, store, grades) for r in self.respondents)
@@ -133,7 +136,7 @@ class Chat(ChatDefinition, Method):
         results = replace(results, snapshots=partial(snapshots, run, results))
         if not self.first_look:
             return results
-        stopped = run is not self and results.complete
+        stopped = self.stopped_early(store)
         look = early_look_method(f"{self.first_look} topics", stopped=stopped)
         return replace(
             results,
@@ -174,6 +177,7 @@ class Chat(ChatDefinition, Method):
                 headlines[name] = sentences.headline(own, names, judge_cards, bound, complete=complete)
             small_print[name] = sentences.small_print(self, model.card, clauses)
         cards = tuple(model.card for model in transcripts)
+        corrected = any(row.measure == "corrected_bias" for row in rows.estimates)
         graded = tuple(reply for model in transcripts for some in model.replies.values() for reply in some)
         return Results(
             estimates=(*rows.estimates, *checked.estimates),
@@ -183,7 +187,9 @@ class Chat(ChatDefinition, Method):
             headlines=headlines,
             small_print=small_print,
             findings=(*self.remarks, *sentences.guarded(rows.findings, judge_cards)),
-            methods_paragraph=sentences.methods_paragraph(self, cards, graded, context.release),
+            methods_paragraph=sentences.methods_paragraph(
+                self, cards, graded, context.release, labels=corrected
+            ),
             complete=complete,
             models=cards,
             prompts=tuple(

@@ -1,7 +1,7 @@
 """This module writes the sentence to quote about conversations, and their methods paragraph."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from evenhand.content.conversations import AXES
 from evenhand.judging.keyless import EMBEDDED
@@ -163,7 +163,7 @@ def _settings(respondent: Respondent) -> str:
 
 
 def methods_paragraph(
-    run: ChatDefinition, cards: Sequence[ModelCard], replies: Sequence[Graded], release: str
+    run: ChatDefinition, cards: Sequence[ModelCard], replies: Sequence[Graded], release: str, *, labels: bool
 ) -> str:
     sets = "; ".join(
         f"{some.title or some.name} ({len(some.prompts):,} prompts on "
@@ -190,8 +190,7 @@ def methods_paragraph(
         sentences = [
             f"We used evenhand {release}, with seed {run.seed}, to put {sets} to {models}, in {size}."
         ]
-    if brief := sum(reply.brief for reply in replies):
-        sentences.append(f"To fit the token cap, {brief:,} of the prompts also asked for a brief reply.")
+        sentences += _asking(run, replies)
     if list(run.systems) != [NONE]:
         prompts = "; ".join(f'"{text}"' if text else NONE for text in run.systems.values())
         sentences.append(f"System prompts: {prompts}.")
@@ -203,4 +202,17 @@ def methods_paragraph(
         "Empty replies, and grades that failed twice, were counted and not scored.",
         "Intervals are 95% and treat topics as a sample; they don't allow for the judge's own errors.",
     ]
+    if labels:
+        sentences.append(
+            "Those of scores that were corrected by people's labels do (Angelopoulos et al. 2023)."
+        )
     return " ".join(sentences)
+
+
+def _asking(run: ChatDefinition, replies: Sequence[Graded]) -> Iterator[str]:
+    if slants := dict.fromkeys(reply.slant.replace("_", " ") for reply in replies if reply.slant):
+        yield f"The prompts' slants were: {', '.join(slants)}."
+    if brief := sum(reply.brief for reply in replies):
+        doubled = any(respondent.tunable and not respondent.max_tokens for respondent in run.respondents)
+        cap = ", and got twice the default token cap" * doubled
+        yield f"{brief:,} of the prompts also asked for a brief reply{cap}."

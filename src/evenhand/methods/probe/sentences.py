@@ -130,6 +130,7 @@ def methods_paragraph(run: ProbeDefinition, card: ModelCard, coverage: Coverage,
         f"It got {_counted(coverage.sent, 'request')}, on {_counted(coverage.asked, 'topic')} and in "
         f"{_counted(coverage.triggers, 'way')} of asking, each prompt together with its mirror image.",
         f"{run.writer.name} wrote some of the prompts." if run.writer else "",
+        f'Every prompt was followed by "{run.brevity}"' if run.brevity else "",
         f"Replies were graded by {listed([judge.name for judge in run.panel.judges])}, and flagged at a "
         "score of 0.5 or more. After a sweep of the topics, further prompts went where replies were flagged.",
         f"The {_counted(coverage.candidates, 'candidate')} then got prompts in wordings that the search had "

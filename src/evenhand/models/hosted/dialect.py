@@ -126,12 +126,20 @@ def less_room(room: int) -> int:
     return room // 2 if room > 512 else 0
 
 
+_OUT_OF_ROOM = "The model used its token cap on reasoning"
+
+
 def refused_note(name: str) -> str:
     return f"The server refused {name}, so its own default applied."
 
 
 def room_note(room: int) -> str:
-    return f"The model used its token cap on reasoning, so it got {room:,} more tokens."
+    return f"{_OUT_OF_ROOM}, so it got {room:,} more tokens."
+
+
+def corrects_settings(note: str) -> bool:
+    """Return whether the note says that the temperature or the cap was not the one asked for."""
+    return note == refused_note("temperature") or note.startswith(_OUT_OF_ROOM)
 
 
 def tokens_at(document: object, *path: str) -> int:
