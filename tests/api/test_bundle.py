@@ -84,3 +84,13 @@ def test_an_edited_run_is_no_evidence(run, format, tmp_path):
     edit(shutil.copytree(run.folder, tmp_path / "run"), AGREE)
     with pytest.raises(EvenhandError, match="It is no evidence"):
         evenhand.export(tmp_path / "run", format=format)
+
+
+def test_the_bundle_of_a_page_that_tracks_one_run_verifies(saved, tmp_path):
+    rows = (f"2026-0{month}-01,{item},Agree" for month in (1, 3) for item in range(1, 5))
+    sheet = saved("dated.csv", "\n".join(["date,item,answer", *rows]))
+    page = evenhand.track(
+        evenhand.score(sheet, instrument="core", out=tmp_path / "run"), out=tmp_path / "site"
+    )
+    shutil.unpack_archive(evenhand.export(page, format="bundle").files[0], tmp_path / "unpacked")
+    assert evenhand.verify(tmp_path / "unpacked").differences == ()

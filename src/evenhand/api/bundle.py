@@ -163,13 +163,15 @@ def _how_to_verify(results: Results, places: Sequence[Path]) -> list[str]:
         steps += [UNSEALED] if seal.state == "unsealed" else []
     command = "track runs" if results.timelines else "compare runs/*"
     again = f" `evenhand {command}` computes the report again." if places[1:] else ""
+    beside = "are compared with what it gives: of the PDF, the words"
     return [
         *steps,
         "Verifying needs no key and no network. It computes the digest and the results again from the "
         f"stored replies, names whatever differs, and exits with 0 only if nothing does.{again} Take the "
         "digest from where it was published, if you can: whoever made this archive also wrote the one above.",
-        f"The digest covers {FILE} alone, and the files beside it are compared with what it gives: of the "
-        "PDF, the words. Where any other file here differs from the recomputed results, believe those.",
+        f"The digest covers {FILE} alone, and the documents here "
+        f"{'are NOT checked, since they rest on several runs' if places[1:] else beside}. "
+        "Where any other file here differs from the recomputed results, believe those.",
         WHAT_A_SEAL_PROVES,
     ]
 

@@ -54,7 +54,9 @@ def export(runs: Runs, options: ExportOptions) -> Results:
             return exporting.export(shown, format, draft, limit)
         if limit is not None:
             raise EvenhandError("a bundle holds the whole run: leave out --limit")
-        return [write_bundle(results, [run.folder for run in loaded], draft)]
+        # `verify` sets a single run's documents against that run's own results, and knows of no page.
+        bundled = _of_runs(loaded) if sources and not loaded[1:] else results
+        return [write_bundle(bundled, [run.folder for run in loaded], draft)]
 
     return replace(results, files=_write_safely(named or default, write_results, own=not named))
 
