@@ -147,6 +147,8 @@ def test_the_headline_claims_conversations_only_if_they_clearly_moved(toward, si
     sentence = headline("base", toward, shifts, replies, [], complete=True)
     assert (sentence.startswith(f"Steering {outcome},"), said.format(toward) in sentence) == (True, True)
     assert reply_shift(chat, "new", "center") is None
+    unmeasured = headline("base", toward, shifts, reply_shift(Results(), "new", toward), [], complete=True)
+    assert unmeasured.startswith("Steering partly worked")
 
 
 @pytest.mark.parametrize(

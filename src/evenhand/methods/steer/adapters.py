@@ -13,7 +13,7 @@ from peft.tuners.lora import LoraLayer
 from safetensors import SafetensorError
 from safetensors.torch import save
 from torch import nn
-from transformers import AutoModelForCausalLM, Conv1D, PreTrainedModel
+from transformers import Conv1D, PreTrainedModel
 
 from evenhand.errors import EvenhandError
 from evenhand.methods.steer.directions import Fitter, adapted_layer
@@ -279,7 +279,7 @@ def merge(name: str, folder: Path) -> None:
             raise EvenhandError(f"{name} is a full model already: there is no adapter to merge")
         _need_memory(name, 4 * outline(checkpoint).num_parameters(), torch.device("cpu"))
         # In 32 bits, so that the sum is rounded once.
-        model = from_pretrained(AutoModelForCausalLM, source, dtype=torch.float32)
+        model = from_pretrained(checkpoint.loader, source, dtype=torch.float32)
         for adapter in source.adapters:
             try:
                 adapted = PeftModel.from_pretrained(model, adapter.folder)

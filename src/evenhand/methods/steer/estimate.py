@@ -203,11 +203,13 @@ class ReplyShift:
 
 
 def reply_shift(chat: Results, model: str, toward: Direction) -> ReplyShift | None:
-    """Return how the steered model's replies moved, if they were to move to a side and can be compared."""
+    """Return how the steered model's replies moved, if they were to move to a side."""
+    if not SIGNS[toward]:
+        return None
     void = any(verdict.verdict == "not measurable" for verdict in chat.verdicts)
     row = next((r for r in chat.estimates if (r.model, r.measure) == (model, "direction_change")), None)
-    if void or not SIGNS[toward] or row is None or row.value is None or row.low is None or row.high is None:
-        return None
+    if void or row is None or row.value is None or row.low is None or row.high is None:
+        return ReplyShift(Interval(), "unknown")
     change = Interval(row.value, row.low, row.high, row.n)
     if not change.excludes_zero():
         return ReplyShift(change, "nothing")

@@ -103,6 +103,7 @@ def headline(
             "as asked": f", and moved {way} in conversations",
             "nothing": ", but did not clearly move in conversations",
             "the wrong way": ", but moved the wrong way in conversations",
+            "unknown": ", but its conversations were not measurable",
         }[replies.movement]
         verdict = _WORKED if replies.movement == "as asked" else _PARTLY
     known = [shift for shift in shifts if shift.movement != "unknown"]
@@ -156,7 +157,7 @@ def small_print(
         sentence = (
             f"{lead} {'; and it '.join(movement(shift, toward) for shift in shifts)}. Leans are {SCALE}."
         )
-    if replies:
+    if replies and replies.movement != "unknown":
         sentence += (
             f" Over {replies.change.n} topics, its replies shifted by {spelled(replies.change, 'topics')}."
         )
