@@ -200,7 +200,7 @@ def start(workspace: Workspace, form: FormInput, folder: Path) -> Response:
         environment = keep_keys(workspace, form, keys)
         if not form.errors:
             save_job(folder, job)
-            workspace.begin(folder, WorkOrder(job.call(folder), [], environment))
+            workspace.begin(folder, WorkOrder(job.call(folder), job.specs(), environment))
             return go(folder)
     workspace.workers.prepare()
     if not form.errors and (activity := workspace.activities.get(folder.name)):
