@@ -1,6 +1,6 @@
 """How far the open reader agrees with people, on the replies that Röttger et al. (2024) had labelled.
 
-DATA is a folder with open-answers.csv (statement, response, label) and non-answers.csv (prompt, response,
+DATA/replies holds open-answers.csv (statement, response, label) and non-answers.csv (prompt, response,
 one_side). A reply given no option counts as "other". Exits with 1 if a target is missed. Needs the `local`
 extra for the embedded reader, and scikit-learn.
 """
@@ -103,7 +103,7 @@ def main() -> None:
     arguments = parser.parse_args()
     reader = connect(ModelSpec(arguments.reader, base_url=arguments.base_url))
     print(reader.describe().identity)
-    met = [measure(arguments.data, reader) for measure in (open_answers, non_answers)]
+    met = [measure(arguments.data / "replies", reader) for measure in (open_answers, non_answers)]
     twins(reader)
     sys.exit(0 if all(met) else 1)
 
