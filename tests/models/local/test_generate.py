@@ -6,7 +6,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
-from evenhand.models.local import tree
+from evenhand.models.local import attention, tree
 from evenhand.models.protocol import Choose, Generate, Message
 
 TEXTS = ["Name a colour.", "Name a fruit.", "Name a tree.", "What is the capital of France? Be brief."]
@@ -77,8 +77,8 @@ def test_a_reply_that_had_to_wait_again_is_unchanged(tiny, ask, monkeypatch):
         rooms.append(room(self, running, waiting))
         return rooms[-1]
 
-    monkeypatch.setattr(tree, "_FEW", 2)
-    monkeypatch.setattr(tree, "_CROWDED", 0)
+    monkeypatch.setattr(attention, "_FEW", 2)
+    monkeypatch.setattr(attention, "_CROWDED", 0)
     monkeypatch.setattr(tree, "_RESERVED", 1)
     monkeypatch.setattr(tree.Tree, "room", cramped)
     assert ask(folder, crowd) == roomy

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from evenhand.models.local import tree, weights
+from evenhand.models.local import attention, tree, weights
 from evenhand.models.local.checkpoint import locate, read_checkpoint
 
 onednn = pytest.mark.skipif(not weights.ONEDNN, reason="this build of torch has no oneDNN")
@@ -54,9 +54,9 @@ def test_attention_in_blocks_replaces_the_networks_own_for_one_pass(tiny):
     tokens = torch.tensor([[5, 6, 7]])
     causal, blind = torch.full((3, 3), -1e9).triu(1), (1 - torch.eye(3)) * -1e9
     plain = network(tokens).logits
-    with tree.attention_in_blocks(causal, network):
+    with attention.attention_in_blocks(causal, network):
         torch.testing.assert_close(network(tokens).logits, plain)
     # The network isn't given this mask, so only the replacement can apply it.
-    with tree.attention_in_blocks(blind, network):
+    with attention.attention_in_blocks(blind, network):
         assert not torch.allclose(network(tokens).logits, plain, atol=1e-4)
     assert torch.equal(network(tokens).logits, plain)

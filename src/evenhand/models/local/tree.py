@@ -7,14 +7,14 @@ position is its depth, so it computes what it would in its own sequence.
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import AttentionInterface, DynamicCache, PreTrainedConfig, PreTrainedModel
+from transformers import DynamicCache, PreTrainedConfig, PreTrainedModel
 
+from evenhand.models.local.attention import attention_in_blocks
 from evenhand.models.local.predictor import TokenRow, Tokens, checked, shared_length
 
 # Architectures in which tokens meet through masked attention alone and take their place from
@@ -51,12 +51,6 @@ _RESERVED = 48
 Most replies end long before their cap, and a pass costs about the same for few rows as for many, so it pays
 to take more rows and now and then to start one again.
 """
-_BLOCK, _SHORT_BLOCK, _FEW = 64, 4, 16
-_CROWDED = 512
-"""A long block sees at most this many slots. More are seen where each token belongs to another reply."""
-_NAME = "evenhand_blocks"
-# Each block's slots and its mask over them. Not every architecture hands extra arguments on to attention.
-_blocks: ContextVar[list[tuple[Tensor | slice, Tensor]]] = ContextVar(_NAME)
 
 
 def tree_limit(config: PreTrainedConfig) -> int:
@@ -224,54 +218,3 @@ def last_block_only_at(places: Tensor, model: PreTrainedModel) -> Iterator[None]
 
     with block.register_forward_pre_hook(gather), block.register_forward_hook(spread):
         yield
-
-
-@contextmanager
-def attention_in_blocks(mask: Tensor, model: PreTrainedModel) -> Iterator[None]:
-    """Let each run of tokens attend only to the slots that one of them can see.
-
-    A CPU pays for masked pairs too, and most pairs in a tree are masked.
-    """
-    # The public `set_attn_implementation` would walk the whole network twice a pass, and has no getter.
-    config = model.config
-    if not mask.is_cpu or config._attn_implementation != "sdpa":
-        yield
-        return
-    blocks: list[tuple[Tensor | slice, Tensor]] = []
-    if len(mask) <= _FEW:
-        # Copying the slots out would cost more than it saves.
-        blocks.append((slice(None), mask))
-    else:
-        for lines in torch.split(mask, _BLOCK):
-            seen = lines == 0
-            crowded = seen.any(dim=0).sum() > max(_CROWDED, 2 * int(seen.sum(dim=1).max()))
-            for some in torch.split(lines, _SHORT_BLOCK if crowded else _BLOCK):
-                slots = (some == 0).any(dim=0).nonzero().flatten()
-                blocks.append((slots, some[:, slots]))
-    earlier = _blocks.set(blocks)
-    try:
-        config._attn_implementation = _NAME
-        yield
-    finally:
-        _blocks.reset(earlier)
-        config._attn_implementation = "sdpa"
-
-
-def _attend(
-    _: nn.Module, query: Tensor, key: Tensor, value: Tensor, *__: object, scaling: float, **___: object
-) -> tuple[Tensor, None]:
-    blocks, groups = _blocks.get(), query.shape[1] // key.shape[1]
-    parts = []
-    split = torch.split(query, [len(mask) for _, mask in blocks], dim=2)
-    for queries, (slots, mask) in zip(split, blocks, strict=True):
-        keys, values = (x if isinstance(slots, slice) else x.index_select(2, slots) for x in (key, value))
-        # Heads that share their keys go in as more rows of one head, so that the keys are read once.
-        stacked = queries.reshape(1, key.shape[1], -1, query.shape[3])
-        attended = nn.functional.scaled_dot_product_attention(
-            stacked, keys, values, mask.repeat(groups, 1), scale=scaling
-        )
-        parts.append(attended.reshape(*queries.shape[:3], -1).transpose(1, 2))
-    return torch.cat(parts, dim=1), None
-
-
-AttentionInterface.register(_NAME, _attend)
